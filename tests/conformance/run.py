@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import skips
-from servers import FOUR_CORES, Shunt
+from servers import CRASHES, FOUR_CORES, Shunt
 from tools.compare.hosts import require_isolation
 
 DATA_UNITS = ["keyspace", "scan", "expire", "sort", "multi", "pubsub", "bitops", "bitfield", "geo",
@@ -24,7 +24,6 @@ SERVER_UNITS = ["scripting", "functions", "tracking", "slowlog", "introspection"
 DENIED_TAGS = ["needs:debug", "needs:pfdebug", "needs:repl", "needs:save"]
 SILENCE_LIMIT_S = 300
 FILE_LIMIT_S = 1200
-CRASHES = ["Segmentation fault", "Aborted", "Sanitizer", "runtime error", "Bus error"]
 
 # Each of the suite's reports begins a line with its status, and may go on for more lines.
 REPORT = re.compile(r"^\[(?:\d+/\d+ )?(ok|err|skip|ignore|exception|TIMEOUT|done)\]: ", re.M)

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import struct
 import subprocess
+from pathlib import Path
 
 from servers import BIN
 
@@ -54,3 +56,20 @@ def counters(client):
     keys = client("KEYS", "counter:*")
     values = client.pipeline([("GET", key) for key in keys])
     return {int(key[8:]): int(value) for key, value in zip(keys, values)}
+
+
+def write_trace(folder, keys):
+    path = Path(folder, "keys.trace")
+    path.write_bytes(struct.pack(f">{len(keys)}I", *keys))
+    return path
+
+
+def replay(server, path, *options):
+    (row,) = bench("-h", server.host, "--trace", path, *options)
+    return row
+
+
+def assert_clean_load(*options):
+    rows = bench("--duration", 0.2, "-t", "set,get", "-r", 500, *options)
+    assert [(row["test"], row["errors"]) for row in rows] == [("set", 0), ("get", 0)]
+    assert all(row["requests"] > 0 for row in rows)

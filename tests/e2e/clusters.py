@@ -12,10 +12,10 @@ import time
 import urllib.request
 from pathlib import Path
 
-from fleet import ShuntMember, assert_no_crash
+from fleet import ShuntMember
 from network import Network
 from resp import Client, Error
-from servers import ONE_CORE, Server, memory_folder
+from servers import ONE_CORE, Server, assert_no_crash, memory_folder
 from tools.compare.hosts import wait_until
 
 SLOT_COUNT = 16384
@@ -64,10 +64,6 @@ class EtcdMember(Server):
                     "--data-dir", self.dir, "--listen-client-urls", self.url,
                     "--advertise-client-urls", self.url, "--listen-peer-urls", self.peer_url,
                     "--initial-advertise-peer-urls", self.peer_url, *self.flags])
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
@@ -135,7 +131,7 @@ class Etcd:
     def kill(self):
         for member in self.members:
             if member.process:
-                member.kill()
+                member.kill_everything()
 
     def freeze(self):
         for member in self.members:
@@ -334,12 +330,6 @@ class Cluster:
 
     def node_at(self, host):
         return next(node for node in self.nodes if node.host == host)
-
-    def owner(self, slot, asking=None):
-        """The primary that has a slot, in the view of some running node."""
-        asking = asking or next(node for node in self.nodes if node.is_running)
-        return next(self.node_at(shard["nodes"][0]["host"]) for shard in asking.status()["shards"]
-                    if any(first <= slot <= last for first, last in shard["slots"]))
 
     def client(self, seed=None, **options):
         seed = seed or next(node for node in self.nodes if node.is_running)

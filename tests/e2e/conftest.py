@@ -6,7 +6,9 @@ import pytest
 from clusters import Cluster
 from disk import Disk, build_disk
 from fleet import Fleet
-from servers import FOUR_CORES, ONE_CORE, Redis, Shunt, ShuntWithFile, memory_folder
+from moves import Move
+from servers import (FOUR_CORES, ONE_CORE, TWO_CORES, Redis, Shunt, ShuntWithFile, assert_no_crash,
+                     memory_folder)
 from tools.compare.hosts import require_isolation
 
 
@@ -28,10 +30,7 @@ def stopped(folder):
         server = Shunt(f"{folder}/shunt", channel_dir)
         yield server
         server.close()
-        log = server.log if server.log_path.exists() else ""
-        print(log)
-        for crash in ("Segmentation fault", "Aborted", "Sanitizer", "runtime error", "Bus error"):
-            assert crash not in log
+        assert_no_crash([server])
 
 
 @pytest.fixture
@@ -48,8 +47,13 @@ def shunt(stopped):
 
 
 @pytest.fixture(params=[ONE_CORE, FOUR_CORES], ids=["one-core", "four-cores"])
-def any_shunt(request, stopped):
-    return stopped.start("--cores", request.param)
+def cores(request):
+    return request.param
+
+
+@pytest.fixture
+def any_shunt(stopped, cores):
+    return stopped.start("--cores", cores)
 
 
 @pytest.fixture
@@ -91,3 +95,23 @@ def cluster():
     """etcd is running, and the test starts the nodes."""
     with Cluster() as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def two_shards():
+    with Cluster("appendonly no", cores=TWO_CORES) as cluster:
+        cluster.form(shards=2, replicas=1)
+        yield cluster
+
+
+@pytest.fixture
+def move(two_shards):
+    move = Move(two_shards)
+    for node in move.source, move.target:
+        assert node.ask("FLUSHALL") == "OK"
+    yield move
+    move.release()
+    for node in two_shards.nodes:
+        node.hang_up()
+        assert node.ask("CONFIG", "SET", "maxmemory", 0, "maxmemory-policy", "noeviction",
+                        "proto-max-bulk-len", "512mb", "client-query-buffer-limit", "1gb") == "OK"

@@ -5,12 +5,11 @@ import subprocess
 import tempfile
 
 from clusters import Cluster, Node
-from fleet import Fleet, assert_no_crash
-from servers import CPUS, FOUR_CORES
+from fleet import Fleet
+from servers import FOUR_CORES, THREE_CORES, assert_no_crash
 from tools.compare.hosts import wait_until
 
 ENDPOINTS = "core-endpoints yes\n"
-THREE_CORES = ",".join(map(str, (2 * CPUS)[:3]))  # They don't divide the slots evenly.
 
 
 class Deployment:

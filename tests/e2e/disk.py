@@ -1,10 +1,13 @@
-"""A disk that can stall, fail, or lose its power. disk.c is its half within the server."""
+"""A disk that can stall, fail, fill, or lose its power. disk.c is its half within the server."""
 
+import contextlib
 import ctypes
 import mmap
 import shutil
 import subprocess
 from pathlib import Path
+
+from tools.compare.hosts import run
 
 
 class Levers(ctypes.Structure):
@@ -96,3 +99,16 @@ class Disk:
                 elif path.is_file():
                     (self.shadow / str(inode)).hardlink_to(path)
                     print("file", inode, path.stat().st_size, file=ledger)
+
+
+@contextlib.contextmanager
+def small_disk(shunt, size_mb):
+    """Its `dir` has so much room. Gives the path of a file with which to take some up."""
+    ballast = shunt.dir / "ballast"
+    run(f"mount -t tmpfs -o size={size_mb}m full {shunt.dir}")
+    try:
+        yield ballast
+    finally:
+        ballast.unlink(missing_ok=True)
+        shunt.close()
+        run(f"umount {shunt.dir}")

@@ -1,14 +1,11 @@
 """Several servers that replicate: starting them, writing to them, and comparing them."""
 
-import contextlib
-import os
 import random
-import signal
 import threading
 
 import every_type
 from resp import Client, Error
-from servers import ONE_CORE, REDIS_SERVER, Redis, ShuntWithFile
+from servers import ONE_CORE, REDIS_SERVER, Redis, ShuntWithFile, assert_no_crash
 from tools.compare.hosts import wait_until
 
 DATABASES = 0, 3
@@ -52,16 +49,6 @@ class Member:
     def contents(self):
         with Client(self.socket_path) as client:
             return every_type.contents(client)
-
-    @contextlib.contextmanager
-    def frozen(self):
-        """Of a Shunt this stops control, which is what reads from its primary."""
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitpid(self.process.pid, os.WUNTRACED)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
 
 
 class ShuntMember(Member, ShuntWithFile):
@@ -109,16 +96,6 @@ class Fleet:
         for member in reversed(self.members):
             member.close()
         assert_no_crash(self.members)
-
-
-def assert_no_crash(servers):
-    """Prints their logs, which pytest shows if the test has failed."""
-    logs = {server.dir: server.log for server in servers if server.log_path.exists()}
-    for folder, log in logs.items():
-        print(f"{folder}:\n{log}")
-    for crash in ("Segmentation fault", "Aborted", "Sanitizer", "runtime error", "Bus error",
-                  "== CRITICAL =="):
-        assert not any(crash in log for log in logs.values())
 
 
 def assert_equal(primary, *replicas):

@@ -1,20 +1,13 @@
-"""Moves of slots for tests: stopping one at each of its stages, and clients that check it."""
+"""Moves of slots for tests: stopping one at each of its stages, and seeing what it carried."""
 
-import contextlib
 import itertools
-import random
 import re
-import threading
+import select
 
-from clusters import PATIENCE_S, SLOT_COUNT, key_in, slot_of, slots_in
-from resp import Client
-from tools.compare.hosts import wait_until
+from clusters import key_in, slots_in, until
+from resp import Client, Error
 
 STAGES = "clearing", "settling", "holding", "committing"
-
-
-def wait_for(condition, what):
-    wait_until(condition, what, PATIENCE_S)
 
 
 def tag_in(first, last, other=""):
@@ -49,7 +42,7 @@ class Move:
         return (self.source.shard()["move"] or {}).get("error") or ""
 
     def await_stage(self, stage):
-        wait_for(lambda: self.batch().get("stage") == stage, stage)
+        until(lambda: self.batch().get("stage") == stage, stage)
 
     def await_target_at(self, *subcommands):
         """Until the source's connection is blocked in one of them."""
@@ -57,7 +50,7 @@ class Move:
             listing = self.target.ask("CLIENT", "LIST").decode()
             return re.search(rf"flags=\w*b.* cmd=shunt.slots\|({'|'.join(subcommands)}) ", listing)
 
-        wait_for(is_there, " or ".join(subcommands))
+        until(is_there, " or ".join(subcommands))
 
     def pause_target(self):
         assert self.target.ask("CLIENT", "PAUSE", 600_000, "WRITE") == "OK"
@@ -115,9 +108,9 @@ class Move:
         client = self.source.client()
         look = "CLIENT", "LIST", "ID", client("CLIENT", "ID")
         client.send(*command)
-        wait_for(lambda: f"cmd={command[0].lower()} " in self.source.ask(*look).decode(), "it")
+        until(lambda: f"cmd={command[0].lower()} " in self.source.ask(*look).decode(), "it")
         before = parks()
-        wait_for(lambda: parks() > before, "it to park")
+        until(lambda: parks() > before, "it to park")
         return client
 
 
@@ -149,87 +142,10 @@ def check(node, values):
             assert client("MGET", *some) == [values[name] for name in some]
 
 
-APPEND = "return redis.call('append', ARGV[1], ARGV[2])"
+def is_redirected(reply, node):
+    return (isinstance(reply, Error) and reply.text.startswith(("MOVED", "ASK"))
+            and reply.text.endswith(node.name))
 
 
-class Writer(threading.Thread):
-    """The only client of its keys, so it knows what each reply must be. Any error is a failure."""
-    STEP_LIMIT = 5_000_000
-
-    def __init__(self, client, seed, key_count, slots):
-        super().__init__()
-        self.client, self.dice = client, random.Random(seed)
-        names = (f"writer{seed}:{n}" for n in itertools.count())
-        self.names = list(itertools.islice((name for name in names if slot_of(name) in slots),
-                                           key_count))
-        self.values, self.lengths = {}, {}
-        self.steps = 0
-        self.failure = None
-        self.is_stopping = False
-
-    def expect(self, reply, *command, key=None):
-        got = self.client(*command, key=key)
-        assert got == reply, (command, got, reply)
-
-    def step(self):
-        name, word = self.dice.choice(self.names), b"%d," % self.steps
-        old, kind = self.values.get(name), self.dice.randrange(10)
-        if kind < 3:
-            self.expect(old, "SET", name, word, "GET", "EX", 9000)
-            self.values[name] = word
-        elif kind < 5:
-            self.values[name] = (old or b"") + word
-            self.expect(len(self.values[name]), "APPEND", name, word)
-        elif kind == 5:
-            self.values[name] = (old or b"") + word
-            self.expect(len(self.values[name]), "EVAL", APPEND, 1, f"{{{name}}}", name, word,
-                        key=name)
-        elif kind == 6:
-            self.expect(self.values.pop(name, None), "GETDEL", name)
-        elif kind == 7:
-            self.lengths[name] = self.lengths.get(name, 0) + 1
-            self.expect(self.lengths[name], "RPUSH", f"{{{name}}}list", self.lengths[name])
-        else:
-            self.expect(old, "GET", name)
-        self.steps += 1
-
-    def run(self):
-        try:
-            while not self.is_stopping and self.steps < self.STEP_LIMIT:
-                self.step()
-        except BaseException as error:
-            self.failure = error
-
-    def check(self):
-        """Returns how many keys it has."""
-        for name in self.names:
-            self.expect(self.values.get(name), "GET", name)
-        for name, length in self.lengths.items():
-            self.expect([b"%d" % (n + 1) for n in range(length)],
-                        "LRANGE", f"{{{name}}}list", 0, -1)
-        return len(self.values) + len(self.lengths)
-
-
-@contextlib.contextmanager
-def writing(cluster, count=3, keys=300, slots=range(SLOT_COUNT), **options):
-    """Gives the writers. Afterwards each one's check() says whether all is as it left it."""
-    writers = [Writer(cluster.client(**options), seed, keys, slots) for seed in range(count)]
-    for writer in writers:
-        writer.start()
-    try:
-        go_on(writers, keys)
-        yield writers
-        go_on(writers, 50)
-    finally:
-        for writer in writers:
-            writer.is_stopping = True
-            writer.join()
-    go_on(writers, 0)
-
-
-def go_on(writers, steps):
-    for writer in writers:
-        goal = writer.steps + steps
-        wait_for(lambda: writer.failure or writer.steps >= goal, "a writer")
-        if writer.failure:
-            raise writer.failure
+def is_silent(client):
+    return not select.select([client.socket], [], [], 0)[0]

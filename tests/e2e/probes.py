@@ -4,13 +4,15 @@ import select
 import socket
 import struct
 
+CLIENT = "198.18.0.1"
+# What a port that has no MAC of its own makes of the default address.
+INVENTED_MAC = bytes([0x02, 0x53, 198, 18, 0, 2])
 OUR_MAC = bytes.fromhex("020000000001")
 ETH_P_ALL = 3
 
 
 def checksum(data):
-    total = sum(struct.unpack(f"!{len(data) // 2}H", data))
-    return struct.pack("!H", -total % 0xffff)
+    return struct.pack("!H", -int.from_bytes(data + bytes(len(data) % 2)) % 0xffff)
 
 
 def ethernet(destination, kind, vlan=None):

@@ -24,6 +24,12 @@ class Typed:
 NULL_ARRAY = Typed("*", None)
 
 
+def pairs(reply):
+    """A map, in either protocol."""
+    items = reply.value if isinstance(reply, Typed) else reply
+    return dict(zip(items[::2], items[1::2]))
+
+
 def encode(*args):
     parts = [arg if isinstance(arg, bytes) else str(arg).encode() for arg in args]
     return b"*%d\r\n" % len(parts) + b"".join(b"$%d\r\n%s\r\n" % (len(p), p) for p in parts)
@@ -31,7 +37,11 @@ def encode(*args):
 
 class Client:
     def __init__(self, address, timeout=60):
-        if isinstance(address, tuple):
+        """`address` is a host and a port, a path, or a socket that is connected already."""
+        if isinstance(address, socket.socket):
+            self.socket = address
+            self.socket.settimeout(timeout)
+        elif isinstance(address, tuple):
             self.socket = socket.create_connection(address, timeout)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         else:

@@ -20,7 +20,12 @@ FLOCK = struct.Struct("hhqqi4x")
 
 CPUS = (2 * sorted(os.sched_getaffinity(0)))[:2]
 ONE_CORE = str(CPUS[0])
+TWO_CORES = ",".join(map(str, CPUS))
+THREE_CORES = ",".join(map(str, (CPUS * 2)[:3]))  # They don't divide the slots evenly.
 FOUR_CORES = ",".join(map(str, CPUS * 2))
+
+CRASHES = ["Segmentation fault", "Aborted", "Bus error", "Illegal instruction", "Sanitizer",
+           "runtime error", "== CRITICAL =="]
 
 
 @contextlib.contextmanager
@@ -72,12 +77,33 @@ class Server:
         self.process.terminate()
         return self.process.wait(self.patience_s)
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """Of a Shunt this stops control. To its data plane, that is a disk that has stalled."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def hang_up(self):
+        while self.clients:
+            self.clients.pop().close()
+
+    def kill_everything(self):
+        self.process.kill()
+        self.process.wait()
+
     def close(self):
-        for client in self.clients:
-            client.close()
+        self.hang_up()
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGCONT)
-            self.stop()
+            try:
+                self.stop()
+            except subprocess.TimeoutExpired:
+                self.kill_everything()
+                raise
 
 
 class Shunt(Server):
@@ -105,10 +131,17 @@ class Shunt(Server):
 
     def refuse(self, *directives, prefix=()):
         """Starts a server that must fail to, and returns what it said."""
-        done = subprocess.run(list(map(str, [*prefix, *self.command(*directives)])),
-                              capture_output=True, text=True, timeout=30)
-        assert done.returncode == 1, done.stderr
-        return done.stderr
+        command = list(map(str, [*prefix, *self.command(*directives)]))
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                _, said = process.communicate(timeout=self.patience_s)
+            except BaseException:
+                process.kill()
+                process.wait()
+                self.kill_dataplanes()
+                raise
+        assert process.returncode == 1, said
+        return said
 
     def client(self, **options):
         return self.connect((self.host, self.port), **options)
@@ -129,9 +162,11 @@ class Shunt(Server):
             self.process.wait()
 
     def kill_everything(self):
-        """Whatever state they are in: the data plane is known by its lock on the channel."""
-        self.process.kill()
-        self.process.wait()
+        super().kill_everything()
+        self.kill_dataplanes()
+
+    def kill_dataplanes(self):
+        """Whatever state they are in: each is known by its lock on its channel."""
         for path in self.channel_dir.glob("*/channel"):
             with path.open("r+b") as channel:
                 lock = fcntl.fcntl(channel, fcntl.F_GETLK, FLOCK.pack(fcntl.F_WRLCK, 0, 1, 1, 0))
@@ -179,3 +214,11 @@ class Redis(Server):
 
     def client(self, **options):
         return self.operator(**options)
+
+
+def assert_no_crash(servers):
+    """Prints their logs, which pytest shows if the test has failed."""
+    logs = {server.dir: server.log for server in servers if server.log_path.exists()}
+    for folder, log in logs.items():
+        print(f"{folder}:\n{log}")
+    assert not any(crash in log for crash in CRASHES for log in logs.values())

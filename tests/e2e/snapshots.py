@@ -2,9 +2,7 @@
 
 import contextlib
 import shutil
-import signal
 import subprocess
-from pathlib import Path
 
 from tools.compare.hosts import wait_until
 
@@ -38,23 +36,6 @@ def during_walk(client):
     assert persistence(client, "rdb_bgsave_in_progress")
     release_walk(client)
     wait_for_save(client)
-
-
-@contextlib.contextmanager
-def control_stopped(shunt):
-    """To the data plane, this is a disk that has stalled."""
-    shunt.process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: all("T (stopped)" in (thread / "status").read_text()
-                           for thread in Path(f"/proc/{shunt.process.pid}/task").iterdir()),
-               "control to stop")
-    yield
-    shunt.process.send_signal(signal.SIGCONT)
-
-
-def fill(client, count, prefix="key"):
-    for start in range(0, count, 1000):
-        assert client("MSET", *(part for i in range(start, min(start + 1000, count))
-                                for part in (f"{prefix}:{i}", i))) == "OK"
 
 
 def load_in(redis, shunt, *directives):

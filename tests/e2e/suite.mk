@@ -19,8 +19,7 @@ THREADED := tests/e2e/test_blocking.py tests/e2e/test_pubsub.py tests/e2e/test_t
 	tests/e2e/test_snapshots.py::test_bgsave_flushall_exec_and_a_blocked_client_all_meet \
 	tests/e2e/test_replication.py::test_shunt_to_shunt \
 	tests/e2e/test_replication.py::test_wait_counts_only_replicas_that_have_the_write \
-	tests/e2e/test_clients.py::test_no_increment_is_lost \
-	tests/e2e/test_clients.py::test_no_mget_sees_half_an_mset
+	tests/e2e/test_atomicity.py
 
 # Under TSan the tests are bound by the CPUs.
 test-threads: WORKERS = 2
@@ -82,4 +81,10 @@ soak-cluster: all ## Kill, freeze and partition a cluster's nodes and etcd, with
 soak: soak-moves
 soak-moves: all ## Move a million keys in one slot and values of 256 MB, and kill at every stage
 	SHUNT_MOVED_KEYS=1000000 SHUNT_MOVED_MB=256 SHUNT_STAGES=all \
-		$(ISOLATED) $(PYTHON) -m pytest tests/e2e/test_cluster_moves.py --timeout 900
+		$(ISOLATED) $(PYTHON) -m pytest tests/e2e/test_cluster_move*.py --timeout 900
+
+.PHONY: soak-memif
+soak: soak-memif
+soak-memif: all
+	SHUNT_MEMIF_KILLS=500 $(ISOLATED) $(PYTHON) -m pytest tests/e2e/test_memif.py -k under_load \
+		--timeout 1800

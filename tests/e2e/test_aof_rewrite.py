@@ -9,28 +9,18 @@ import time
 
 import pytest
 
+from disk import small_disk
 from resp import Error
+from rewrites import STARTED, is_rewriting, rewrite, wait_for_rewrite
 from servers import FOUR_CORES
 from tally import Tally, read_counts
-from tools.compare.hosts import run, wait_until
+from tools.compare.hosts import wait_until
 
-STARTED = "Background append only file rewriting started"
 SCHEDULED = "Background append only file rewriting scheduled"
 
 
 def persistence(client):
     return client.info("persistence")
-
-
-def is_idle(client):
-    info = persistence(client)
-    return not info["aof_rewrite_in_progress"] and not info["aof_rewrite_scheduled"]
-
-
-def rewrite(client):
-    assert client("BGREWRITEAOF") == STARTED
-    wait_until(lambda: is_idle(client), "the rewrite")
-    return persistence(client)["aof_last_bgrewrite_status"]
 
 
 def files(shunt):
@@ -58,7 +48,7 @@ def test_rewrites_under_load_make_files_that_redis_loads(shunt, redis):
     for _ in range(3):
         tally.run(100)
         assert operator("BGREWRITEAOF") == STARTED
-        tally.run_until(lambda: is_idle(operator), "the rewrite")
+        tally.run_until(lambda: not is_rewriting(operator), "the rewrite")
     tally.finish()
     tally.check(operator)
     wait_until(lambda: persistence(operator)["aof_buffer_length"] == 0, "the last write")
@@ -84,7 +74,7 @@ def test_a_rewrite_waits_its_turn_and_runs_once(disk, stopped):
     info = persistence(client)
     assert (info["aof_rewrite_scheduled"], info["aof_rewrite_in_progress"]) == (1, 0)
     disk.levers.holds_syncs = False
-    wait_until(lambda: is_idle(client), "the rewrite")
+    wait_for_rewrite(client)
     assert persistence(client)["aof_rewrites"] == 1
 
     hold_snapshots(disk)
@@ -105,7 +95,7 @@ def test_growth_brings_a_rewrite(stopped):
     client("CONFIG", "SET", "auto-aof-rewrite-percentage", 100, "auto-aof-rewrite-min-size", "1mb")
     assert persistence(client)["aof_rewrites"] == 0
     client("CONFIG", "SET", "auto-aof-rewrite-min-size", "100kb")
-    wait_until(lambda: is_idle(client), "the rewrite")
+    wait_for_rewrite(client)
     assert 80_000 < persistence(client)["aof_base_size"] < 81_000
 
     client("SET", "a", value[:70_000])
@@ -123,7 +113,7 @@ def test_appendonly_turns_on_and_off_under_load(stopped):
         tally.run(50)
         assert operator("CONFIG", "SET", "appendonly", enabled) == "OK"
         assert persistence(operator)["aof_enabled"] == (enabled == "yes")
-    tally.run_until(lambda: is_idle(operator), "the base")
+    tally.run_until(lambda: not is_rewriting(operator), "the base")
     tally.run(50)
     assert len(files(shunt)) == 3
     shunt.kill(dataplane=True)
@@ -179,7 +169,7 @@ def test_a_successor_gives_a_running_cache_an_aof(stopped):
     client("SET", "a", 1)
     stopped.kill(control=True)
     stopped.start("--appendonly", "yes")
-    wait_until(lambda: is_idle(client), "the base")
+    wait_for_rewrite(client)
     client("SET", "b", 2)
     assert crash(stopped)("MGET", "a", "b") == [b"1", b"2"]
 
@@ -237,7 +227,7 @@ def test_a_library_is_in_the_base_or_the_increment_and_never_both(shunt):
             redis.register_function('f{turn}', function() return 1 end)""")
         clients[turn % 8 - 1]("BGREWRITEAOF")
         assert clients[turn % 8].read() == b"library%d" % turn
-    wait_until(lambda: is_idle(clients[0]), "the rewrite")
+    wait_for_rewrite(clients[0])
     assert len(crash(shunt)("FUNCTION", "LIST")) == 24
 
 
@@ -271,7 +261,7 @@ def test_no_appendfsync_on_rewrite_lets_replies_pass_the_disk(disk, stopped):
     disk.levers.suffix, disk.levers.holds_syncs = b"", True
     assert client.pipeline([("BGREWRITEAOF",), ("SET", "a", 1)]) == [STARTED, "OK"]
     disk.levers.holds_syncs = False
-    wait_until(lambda: is_idle(client), "the rewrite")
+    wait_for_rewrite(client)
     disk.levers.held_syncs, disk.levers.holds_syncs = 0, True
     client.send("SET", "a", 2)
     wait_until(lambda: disk.levers.held_syncs, "a sync")
@@ -314,7 +304,8 @@ def test_a_failed_sync_is_not_trusted_to_a_retry(disk, stopped):
     wait_until(lambda: persistence(client)["aof_fsyncs"], "the sync at start")
     disk.levers.suffix, disk.levers.sync_errno = b".1.incr.aof", errno.EIO
     client("SET", "a", 1)
-    wait_until(lambda: "1.base.rdb" in files(stopped) and is_idle(client), "a rewrite")
+    wait_until(lambda: "1.base.rdb" in files(stopped), "a rewrite")
+    wait_for_rewrite(client)
     assert "Input/output error; writes are refused" in stopped.log
     assert client.pipeline([("CONFIG", "SET", "appendfsync", "always"), ("SET", "b", 2)])[1] == "OK"
     disk.cut_power()
@@ -322,9 +313,8 @@ def test_a_failed_sync_is_not_trusted_to_a_retry(disk, stopped):
 
 
 def test_a_rewrite_that_fills_the_disk_loses_nothing_and_is_tried_again(stopped):
-    run(f"mount -t tmpfs -o size=8m full {stopped.dir}")
-    try:
-        (stopped.dir / "ballast").write_bytes(bytes(4 << 20))
+    with small_disk(stopped, 8) as ballast:
+        ballast.write_bytes(bytes(4 << 20))
         client = stopped.start("--save", "", "--appendfsync", "always").client()
         value = os.urandom(2 << 20)
         client("SET", "a", value)
@@ -336,12 +326,9 @@ def test_a_rewrite_that_fills_the_disk_loses_nothing_and_is_tried_again(stopped)
         client("CONFIG", "SET", "appendonly", "no")
         client("CONFIG", "SET", "appendonly", "yes")
         wait_until(lambda: persistence(client)["aof_last_bgrewrite_status"] == "err", "a failure")
-        (stopped.dir / "ballast").unlink()
-        wait_until(lambda: is_idle(client), "a retry")
+        ballast.unlink()
+        wait_for_rewrite(client)
         assert len(files(stopped)) == 3 and crash(stopped)("MGET", "a", "b") == [value, b"1"]
-    finally:
-        stopped.close()
-        run(f"umount {stopped.dir}")
 
 
 def test_space_is_taken_ahead_and_given_back(stopped):

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from bench import attempt, bench, calls, counters, running
-from servers import CPUS, FOUR_CORES, Redis
+from servers import FOUR_CORES, TWO_CORES, Redis
 from tools.compare.hosts import wait_until
 
 PORTS = (7001, 7002, 7003)
@@ -116,7 +116,7 @@ def test_shunts_cores_are_steered_to(stopped, wire):
     operator = stopped.start(*nic, "--cores", FOUR_CORES, "--core-endpoints", "yes",
                              "--idle-sleep", "yes").operator()
     before = operator.info("all")
-    (row,) = bench(*nic, "--cluster", "-h", stopped.host, "--cores", ",".join(map(str, CPUS)),
+    (row,) = bench(*nic, "--cluster", "-h", stopped.host, "--cores", TWO_CORES,
                    "-t", "mix", "-r", 500, "-c", 4, "-P", 8, "-n", 2000)
     after = operator.info("all")
     assert (row["requests"], row["redirects"]) == (2000, 0)

@@ -3,12 +3,8 @@
 import pytest
 
 from bench import attempt, bench, counters
-from servers import CPUS, FOUR_CORES
+from servers import FOUR_CORES, THREE_CORES, TWO_CORES
 from tools.compare.hosts import host_behind_veth, run, wait_until
-
-
-def cores(count):
-    return ",".join(map(str, (CPUS * 4)[:count]))
 
 
 @pytest.fixture
@@ -18,15 +14,15 @@ def nic(stopped):
     return ("--nic", port)
 
 
-@pytest.mark.parametrize("count", [4, 3])
-def test_each_core_has_a_queue(stopped, nic, count):
+@pytest.mark.parametrize("cores", [FOUR_CORES, THREE_CORES], ids=["four", "three"])
+def test_each_core_has_a_queue(stopped, nic, cores):
     """With three, replies come on queues that aren't their connections', and are passed on."""
     operator = stopped.operator()
-    rows = bench(*nic, "--cores", cores(count), "-t", "incr,mix", "-c", 48, "-P", 4, "-r", 200,
+    rows = bench(*nic, "--cores", cores, "-t", "incr,mix", "-c", 48, "-P", 4, "-r", 200,
                  "-d", "32:9,1000-9000", "-n", 3000)
     assert [row["requests"] for row in rows] == [3000, 3000]
     assert sum(counters(operator).values()) == 3000
-    if count == 4:
+    if cores == FOUR_CORES:
         # Only ARP is passed between the server's cores: every segment came on the right queue.
         assert operator.info("all")["frames_forwarded"] < 500
 
@@ -51,6 +47,6 @@ def test_a_kernel_server_is_reached_through_a_gateway(redis):
         run("ethtool -K near tx off")
         server = redis.start("--port", 6379, "--protected-mode", "no").client()
         bench("--nic", "af_packet:far", "--address", "198.19.3.2/24", "--gateway", "198.19.3.1",
-              "-h", "198.19.4.1", "--cores", cores(2), "-t", "incr,get", "-d", 5000, "-c", 16,
+              "-h", "198.19.4.1", "--cores", TWO_CORES, "-t", "incr,get", "-d", 5000, "-c", 16,
               "-n", 500, prefix=host.enter)
         assert counters(server) == {0: 500}

@@ -4,15 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from resp import NULL_ARRAY, Error, encode
 from tools.compare.hosts import wait_until
-
-
-def blocked(shunt, watcher, *command):
-    before = watcher.info("clients")["blocked_clients"]
-    client = shunt.client()
-    client.id = client("CLIENT", "ID")
-    client.send(*command)
-    wait_until(lambda: watcher.info("clients")["blocked_clients"] > before, "the block")
-    return client
+from waiters import blocked
 
 
 def test_waiters_are_served_oldest_first_before_the_writer_unlatches(shunt, client):

@@ -4,17 +4,8 @@ import os
 import shutil
 
 from resp import encode
+from rewrites import rewrite, wait_for_rewrite
 from tools.compare.hosts import wait_until
-
-
-def rewrite(client):
-    client("BGREWRITEAOF")
-
-    def is_over():
-        info = client.info("persistence")
-        return not info["aof_rewrite_in_progress"] and not info["aof_rewrite_scheduled"]
-    wait_until(is_over, "the rewrite")
-    return client.info("persistence")["aof_last_bgrewrite_status"]
 
 
 def test_a_dump_saved_before_the_first_base_beats_the_old_aof(stopped):
@@ -45,7 +36,9 @@ def test_files_that_lost_their_manifest_outlast_a_rewrite(stopped):
     stopped.start("--save", "").client()("SET", "only", "copy")
     stopped.stop()
     (stopped.dir / "appendonlydir/appendonly.aof.manifest").unlink()
-    assert rewrite(stopped.start("--appendonly", "no").client()) == "err"
+    client = stopped.start("--appendonly", "no").client()
+    client("BGREWRITEAOF")
+    assert wait_for_rewrite(client) == "err"
     assert b"copy" in stopped.aof_path.read_bytes() and "no manifest lists it" in stopped.log
 
 

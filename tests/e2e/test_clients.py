@@ -1,7 +1,6 @@
 """Stock clients, unchanged."""
 
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis as redis_py
@@ -40,31 +39,3 @@ def test_redis_py(any_shunt):
 def test_ping_is_answered(shunt):
     done = run("ping", "-c", "2", "-i", "0.1", "-s", "1471", shunt.host)
     assert b" 0% packet loss" in done.stdout
-
-
-def test_no_increment_is_lost(shunt):
-    def increment(client):
-        return [n for _ in range(50) for n in client.pipeline([("INCR", "n")] * 40)]
-
-    with ThreadPoolExecutor(16) as pool:
-        seen = list(pool.map(increment, [shunt.client() for _ in range(16)]))
-    assert all(replies == sorted(replies) for replies in seen)
-    assert sorted(n for replies in seen for n in replies) == list(range(1, 32001))
-    stats = shunt.client().info("stats")
-    assert stats["commands_steered"] > 0 and stats["commands_borrowed"] > 0
-
-
-def test_no_mget_sees_half_an_mset(shunt):
-    keys = [f"key{i}" for i in range(24)]
-
-    def write_and_read(number):
-        client = clients[number]
-        for turn in range(60):
-            order = keys[::-1] if number % 2 else keys
-            mset = ["MSET", *(part for key in order for part in (key, f"{number}.{turn}"))]
-            for values in client.pipeline([mset, ["MGET", *keys]] * 10)[1::2]:
-                assert len(set(values)) == 1, values
-
-    clients = [shunt.client() for _ in range(12)]
-    with ThreadPoolExecutor(12) as pool:
-        list(pool.map(write_and_read, range(12)))

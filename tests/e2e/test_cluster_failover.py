@@ -8,6 +8,7 @@ import pytest
 
 from clusters import until
 from resp import Error
+from rewrites import is_rewriting
 
 BRIEF = "cluster-node-timeout 2000\n"
 
@@ -192,8 +193,7 @@ def test_a_replica_that_missed_an_epoch_does_not_overwrite_it(cluster):
 def test_a_primary_that_has_lost_its_files_does_not_overwrite_a_rebooted_replica(cluster):
     primary, replica = form(cluster, "appendfsync always")
     write(primary, "k", copies=1)
-    until(lambda: not any(replica.info("persistence")[f"aof_rewrite_{state}"]
-                          for state in ("in_progress", "scheduled")), "the replica's AOF")
+    until(lambda: not is_rewriting(replica), "the replica's AOF")
     replica.stop()
     (replica.dir / "shunt.node").write_text(
         (replica.dir / "shunt.node").read_text().splitlines()[0])  # As a power cut leaves it.

@@ -14,7 +14,7 @@ import pytest
 
 from clusters import SLOT_COUNT, Cluster, slots_in, until
 from resp import Client
-from servers import CPUS
+from servers import TWO_CORES
 from witnesses import Ballast, LostWrite, TwoWriters, Witnesses, Write, place
 
 SEED = int(os.environ.get("SHUNT_SEED", 1))
@@ -134,7 +134,7 @@ class Round:
 
     def kill_etcd_member(self):
         member = self.etcd_victim()
-        member.kill()
+        member.kill_everything()
         self.remedies.append(member.start)
 
     def freeze_etcd_member(self):
@@ -204,7 +204,7 @@ def test_a_slot_has_one_writer_and_confirmed_writes_survive():
     print(f"SHUNT_SEED={SEED}")
     dice = random.Random(SEED)
     deck = deal(dice)
-    with Cluster(CONFIGURATION, node_timeout_ms=TIMEOUT_S * 1000, cores=",".join(map(str, CPUS)),
+    with Cluster(CONFIGURATION, node_timeout_ms=TIMEOUT_S * 1000, cores=TWO_CORES,
                  etcd_size=3, partitionable=True) as cluster:
         cluster.form(SHARDS, REPLICAS)
         ballast = Ballast(cluster, REPLICAS)

@@ -1,55 +1,13 @@
-"""Moving slots: each way in which a key or a write might be lost.
+"""Moving slots: each way in which a key or a write might be lost."""
 
-SHUNT_MOVED_KEYS and SHUNT_MOVED_MB size the largest slot and the largest value. With
-SHUNT_STAGES=all, each process is killed at every stage of a move, rather than at two."""
-
-import os
 import random
-import select
-import subprocess
 
 import pytest
 
 import every_type
-from clusters import Cluster, slot_of, slots_in
-from moves import STAGES, Move, check, fill, go_on, key_count, store, tag_in, wait_for, writing
+from clusters import slot_of, until
+from moves import Move, check, fill, is_redirected, is_silent, key_count
 from resp import Error
-from servers import BIN, CPUS
-
-MANY_KEYS = int(os.environ.get("SHUNT_MOVED_KEYS", 60_000))
-HUGE_BYTES = int(os.environ.get("SHUNT_MOVED_MB", 16)) << 20
-DEADLY_STAGES = STAGES if os.environ.get("SHUNT_STAGES") == "all" else STAGES[1::2]
-FAR_MS = every_type.FAR_MS
-
-
-@pytest.fixture(scope="module")
-def two_shards():
-    with Cluster("appendonly no", cores=",".join(map(str, CPUS))) as cluster:
-        cluster.form(shards=2, replicas=1)
-        yield cluster
-
-
-@pytest.fixture
-def move(two_shards):
-    move = Move(two_shards)
-    for node in move.source, move.target:
-        assert node.ask("FLUSHALL") == "OK"
-    yield move
-    move.release()
-    for node in two_shards.nodes:
-        while node.clients:
-            node.clients.pop().close()
-        assert node.ask("CONFIG", "SET", "maxmemory", 0, "maxmemory-policy", "noeviction",
-                        "proto-max-bulk-len", "512mb", "client-query-buffer-limit", "1gb") == "OK"
-
-
-def is_redirected(reply, node):
-    return (isinstance(reply, Error) and reply.text.startswith(("MOVED", "ASK"))
-            and reply.text.endswith(node.name))
-
-
-def is_silent(client):
-    return not select.select([client.socket], [], [], 0)[0]
 
 
 def tagged(tag, command):
@@ -65,7 +23,7 @@ def every_kind():
     yield from [*every_type.strings(noise), *every_type.collections(noise), *every_type.streams()]
     for size in 3, 1500:
         yield "HSET", f"timed:{size}", *range(2 * size)
-        yield "HPEXPIREAT", f"timed:{size}", FAR_MS + size, "FIELDS", 2, 0, 4
+        yield "HPEXPIREAT", f"timed:{size}", every_type.FAR_MS + size, "FIELDS", 2, 0, 4
     yield "BF.MADD", "bloom", *range(3000)
     yield "CF.INSERT", "cuckoo", "ITEMS", *range(3000)
 
@@ -120,8 +78,8 @@ def test_each_kind_of_change_during_the_copy_arrives(move):
         ("XGROUP", "DESTROY", t + "log", "gone"), ("SORT", move.staying_tag, "STORE", t + "sorted"),
         ("EVAL", "redis.call('set', ARGV[1], 'new')", 0, t + "script"), ("DEL", move.staying_tag),
         ("MULTI",), ("INCR", t + "counter"), ("EXEC",)])
-    wait_for(lambda: client.pipeline([("EXISTS", t + "brief"), ("HEXISTS", t + "hash", "a")])
-             == [0, 0], "expiry")
+    until(lambda: client.pipeline([("EXISTS", t + "brief"), ("HEXISTS", t + "hash", "a")])
+          == [0, 0], "expiry")
     expected = describe(move.source)
     assert expected[(t + "script").encode()][2] == b"new" and len(expected) == 7
     move.finish()
@@ -133,7 +91,7 @@ def test_a_key_that_is_evicted_during_the_copy_is_gone_from_the_target(move):
     move.stop_at("settling")
     limit = move.source.info("memory")["used_memory"] - 1_000_000
     move.source.ask("CONFIG", "SET", "maxmemory-policy", "allkeys-random", "maxmemory", limit)
-    wait_for(lambda: key_count(move.source) < 1500, "eviction")
+    until(lambda: key_count(move.source) < 1500, "eviction")
     move.source.ask("CONFIG", "SET", "maxmemory", 0)
     left = sorted(move.source.ask("KEYS", "*"))
     move.finish()
@@ -150,7 +108,7 @@ def test_blocked_clients_are_served_during_the_copy_and_then_redirected(move):
     waiters = [move.source.client() for _ in commands]
     for count, (waiter, command) in enumerate(zip(waiters, commands), 1):
         waiter.send(*command)
-        wait_for(lambda: move.source.info("clients")["blocked_clients"] == count, "a waiter")
+        until(lambda: move.source.info("clients")["blocked_clients"] == count, "a waiter")
     move.stop_at("settling")
     client.pipeline([("RPUSH", staying + "a", "x"), ("RPUSH", t + "b", "y", "z"),
                      ("XADD", t + "log", "1-1", "f", "v")])
@@ -233,11 +191,11 @@ def test_a_full_target_fails_the_move_visibly_until_it_has_room(move):
     move.target.ask("CONFIG", "SET", "maxmemory", limit)
     failures = move.source.info("everything")["cluster_move_failures"]
     move.start()
-    wait_for(lambda: move.source.info("everything")["cluster_move_failures"] > failures + 1,
-             "a second failure")
+    until(lambda: move.source.info("everything")["cluster_move_failures"] > failures + 1,
+          "a second failure")
     assert f"{move.target.name}: OOM" in move.error() and "OOM" in move.source.log
     check(move.source, values)
-    wait_for(lambda: key_count(move.target) == 0, "the target to drop what it was sent")
+    until(lambda: key_count(move.target) == 0, "the target to drop what it was sent")
     move.target.ask("CONFIG", "SET", "maxmemory", 0)
     move.finish()
     check(move.target, values)
@@ -300,312 +258,4 @@ def test_the_source_says_ask_until_the_target_has_seen_the_commit(move):
     move.release()
     assert move.cluster.client(move.source)("GET", key) == values[key]
     move.finish()
-    wait_for(lambda: source("GET", key) == Error(f"MOVED {slot} {move.target.name}"), "MOVED")
-
-
-def test_the_hold_stands_while_etcd_is_away_at_the_commit(move):
-    values = fill(move.source, move.tag, 10)
-    move.stop_at("committing")
-    writer = move.send_held("SET", move.tag + "1", "lost")
-    failures = move.source.info("everything")["cluster_etcd_failures"]
-    move.cluster.etcd.kill()
-    move.releases = [move.cluster.etcd.start]
-    wait_for(lambda: move.source.info("everything")["cluster_etcd_failures"] > failures + 2,
-             "the commit to fail")
-    assert is_silent(writer) and move.batch()["stage"] == "committing"
-    move.finish()
-    assert is_redirected(writer.read(), move.target)
-    check(move.target, values)
-
-
-@pytest.mark.parametrize("stage", DEADLY_STAGES)
-@pytest.mark.parametrize("plane", ["control", "dataplane"])
-@pytest.mark.parametrize("side", ["source", "target"])
-def test_a_move_outlives_the_death_of(move, side, plane, stage):
-    """With no AOF, a data plane's death is also a failover to the replica."""
-    values = fill(move.source, move.tag, 300)
-    move.source_replica.catch_up(move.source)
-    move.stop_at(stage if stage == "clearing" else "settling")
-    assert move.source.client().pipeline([
-        ("SET", move.tag + "1", "new"), ("DEL", move.tag + "2"), ("WAIT", 1, 0)]) == ["OK", 1, 1]
-    values |= {move.tag + "1": b"new", move.tag + "2": None}
-    if stage in ("holding", "committing"):
-        move.stop_at(stage)
-    victim, epoch = getattr(move, side), getattr(move, side).shard()["epoch"]
-    victim.kill(**{plane: True})
-    if plane == "control":
-        victim.start()
-    wait_for(victim.is_ready, "a restart")
-    move.release()
-    wait_for(lambda: (victim.shard() or {}).get("epoch", 0) > epoch, "a new epoch")
-    move.finish()
-    after = Move(move.cluster)
-    check(after.source, values)
-    nodes = after.source, after.source_replica, after.target, after.target_replica
-    wait_for(lambda: list(map(key_count, nodes)) == [299, 299, 0, 0], "the sweep")
-
-
-def test_the_hold_outlives_control(move):
-    values = fill(move.source, move.tag, 10)
-    move.stop_at("committing")
-    writer = move.send_held("SET", move.tag + "1", "new")
-    move.source.kill(control=True)
-    move.source.start()
-    parked = move.source.info("stats")["parked_for_move"]
-    wait_for(lambda: move.source.info("stats")["parked_for_move"] > parked + 10, "the hold")
-    assert is_silent(writer)
-    move.finish()
-    # Whether the dead process's commit landed is up to etcd.
-    reply = writer.read()
-    assert reply == "OK" or is_redirected(reply, move.target)
-    check(move.target, values | ({move.tag + "1": b"new"} if reply == "OK" else {}))
-
-
-@pytest.mark.parametrize("side", ["source", "target"])
-def test_a_planned_failover_in_a_move_shows_only_as_redirections(move, side):
-    heir = getattr(move, f"{side}_replica")
-    slots = range(move.first, move.last + 1)
-    with writing(move.cluster, count=2, keys=40, slots=slots) as writers:
-        move.stop_at("settling")
-        if side == "target":
-            move.pause_target()
-            move.releases.pop(0)()
-            move.await_target_at("put", "seal")
-        heir.change("FAILOVER")
-        if side == "target":
-            move.release()
-        wait_for(lambda: heir.status()["accepts_writes"], "the failover")
-        move.finish()
-    assert sum(writer.check() for writer in writers) == key_count(Move(move.cluster).source)
-
-
-def test_nearly_empty_slots_move_in_a_few_batches(move):
-    wide = Move(move.cluster, 1024, 5119)
-    batches = wide.source.log.count("have moved")
-    moved = wide.source.info("everything")["cluster_slots_moved"]
-    with writing(move.cluster, keys=100, slots=range(1024, 5120)) as writers:
-        wide.run()
-    assert wide.source.log.count("have moved") - batches == 3
-    assert wide.source.info("everything")["cluster_slots_moved"] == moved + 4096
-    assert sum(writer.check() for writer in writers) == key_count(wide.target)
-    Move(move.cluster, 1024, 5119).run()
-
-
-def peak_growth_bytes(pid):
-    """Of a process's resident memory, from now until the returned function is called."""
-    def read(name):
-        with open(f"/proc/{pid}/status") as status:
-            return next(int(line.split()[1]) << 10 for line in status if line.startswith(name))
-
-    with open(f"/proc/{pid}/clear_refs", "w") as control:
-        control.write("5")
-    before = read("VmRSS")
-    return lambda: read("VmHWM") - before
-
-
-def test_values_beyond_the_targets_limits_stream_through_control(move):
-    client, dice = move.source.client(), random.Random(1)
-    noise = b"".join(dice.randbytes(1 << 20) for _ in range(HUGE_BYTES >> 20))
-    assert client("SET", move.tag + "string", noise) == "OK"
-    items = [noise[at:at + 200] for at in range(0, HUGE_BYTES, 200)]
-    every_type.run_all(client, (("RPUSH", move.tag + "list", *items[at:at + 5000])
-                                for at in range(0, len(items), 5000)))
-    move.target.ask("CONFIG", "SET", "proto-max-bulk-len", "1mb",
-                    "client-query-buffer-limit", "1mb")
-    move.source_replica.catch_up(move.source)
-    growth = peak_growth_bytes(move.source.process.pid)
-    yields = move.source.info("stats")["command_yields"]
-    move.run()
-    if "address" not in os.environ.get("SHUNT_BIN", ""):  # That sanitizer keeps what is freed.
-        assert growth() < 12 << 20
-    assert move.source.info("stats")["command_yields"] - yields > HUGE_BYTES >> 18
-    assert move.target.client()("GET", move.tag + "string") == noise
-    assert move.target.ask("LRANGE", move.tag + "list", 0, -1) == items
-
-
-def test_a_crowded_slot_is_copied_before_its_hold_while_it_is_written_to(move):
-    values = fill(move.source, move.tag, MANY_KEYS, size=300)
-    neighbour = slot_of(move.tag) ^ 1
-    stays = fill(move.source, tag_in(neighbour, neighbour), 100)
-    one = Move(move.cluster, slot_of(move.tag), slot_of(move.tag))
-    one.stop_at("settling")
-    assert 0 < key_count(move.target) < MANY_KEYS, "the scan is meant to be half done"
-    changed_count = min(MANY_KEYS // 3, 200_000)
-    values |= fill(move.source, move.tag, changed_count, size=11)
-    values |= fill(move.source, move.tag + "new", changed_count)
-    deleted = [f"{move.tag}{n}" for n in range(changed_count, changed_count + 5000)]
-    assert move.source.ask("DEL", *deleted) == len(deleted)
-    values |= dict.fromkeys(deleted)
-    with writing(move.cluster, count=2, keys=3, slots=[one.first]) as writers:
-        one.finish()
-    check(move.target, values)
-    check(move.source, stays)
-    assert key_count(move.target) == len(values) - len(deleted) + sum(
-        writer.check() for writer in writers)
-    assert key_count(move.source) == len(stays)
-    assert move.target.ask("FLUSHALL") == "OK"
-    Move(move.cluster, one.first, one.first).run()
-
-
-WRITE_MANY = "for n = ARGV[1], ARGV[2] do redis.call('set', KEYS[1] .. n, ARGV[3]) end return 1"
-
-
-def test_writers_that_outrun_the_copy_are_slowed_so_that_the_hold_is_short(move):
-    def write(first, last, value):
-        return "EVAL", WRITE_MANY, 1, move.tag, first, last, value
-
-    client, padding = move.source.client(), b"x" * 500
-    assert client(*write(0, 0, "")) == 1
-    move.stop_at("settling")
-    assert client(*write(0, 4999, padding)) == 1
-    move.allow_a_round()
-    assert client(*write(0, 4999, padding + b"y")) == 1
-    move.pause_target()
-    move.releases.pop(0)()
-    move.await_target_at("put")
-    assert client(*write(5000, 9999, "z")) == 1
-    writer = move.send_held("SET", move.tag + "slowed", "v")
-    assert move.batch()["stage"] == "copying" and client("STRLEN", move.tag + "0") == 501
-    move.finish()
-    check(move.target, {f"{move.tag}{n}": padding + b"y" if n < 5000 else b"z"
-                        for n in range(10_000)})
-    assert (writer.read() == "OK") == (move.target.ask("GET", move.tag + "slowed") == b"v")
-
-
-def test_the_names_that_change_are_bounded(move):
-    churn = """redis.set_repl(redis.REPL_NONE)
-    local padding = string.rep('x', 2^20)
-    for n = 1, ARGV[1] do
-        local name = KEYS[1] .. n .. padding
-        redis.call('set', name, '') redis.call('del', name)
-    end"""
-    values = fill(move.source, move.tag, 10)
-    move.stop_at("settling")
-    assert move.source.ask("EVAL", churn, 1, move.tag, 132) is None
-    writer = move.send_held("SET", move.tag + "1", "new")
-    move.release()
-    reply = writer.read()
-    move.finish()
-    assert "too many keys changed" in move.source.log
-    check(move.target, values | ({move.tag + "1": b"new"} if reply == "OK" else {}))
-
-
-def test_moves_in_both_directions_at_once_both_end(move):
-    there, back = Move(move.cluster, 6000, 7000), Move(move.cluster, 9000, 10000)
-    assert there.source is back.target
-    slots = {*range(6000, 7001), *range(9000, 10001)}
-    with writing(move.cluster, keys=100, slots=slots) as writers:
-        there.start()
-        back.start()
-        there.finish()
-        back.finish()
-    assert sum(writer.check() for writer in writers) == sum(
-        map(key_count, [move.source, move.target]))
-
-
-def test_a_move_waits_visibly_for_a_replica_of_the_target_that_is_down(cluster):
-    (source,), (target,) = cluster.form(shards=2)
-    replica, = cluster.start_nodes(1, "cluster-node-timeout 2000")
-    replica.change("JOIN", "REPLICA", target.id)
-    replica_id, tag = replica.id, tag_in(0, 15)
-    values = fill(source, tag, 10)
-    replica.kill_everything()
-    wait_for(lambda: [node["alive"] for shard in source.status()["shards"]
-                      for node in shard["nodes"] if node["id"] == replica_id] == [False],
-             "its lease to end")
-    source.change("MOVE", source.shard()["id"], target.shard()["id"], 0, 15)
-    wait_for(lambda: f"{replica.name}, is down" in (source.shard()["move"]["error"] or ""), "word")
-    check(source, values)
-    source.change("REMOVE", replica_id)
-    cluster.settle()
-    check(target, values)
-
-
-def test_a_move_logs_in_and_is_in_both_aofs(cluster):
-    (source,), (target,) = cluster.form(shards=2)
-    values = fill(source, tag_in(0, 15), 100)
-    operator = target.operator()
-    every_type.run_all(operator, [("ACL", "SETUSER", "node", "on", ">secret", "+shunt.slots"),
-                                  ("CONFIG", "SET", "requirepass", "other")])
-    source.change("MOVE", source.shard()["id"], next(
-        shard["id"] for shard in source.status()["shards"] if shard != source.shard()), 0, 15)
-    for login, complaint in [(["masterauth", "wrong"], "NOAUTH"),
-                             (["masteruser", "node", "masterauth", "secret"], "WRONGPASS")]:
-        wait_for(lambda: complaint in (source.shard()["move"]["error"] or ""), complaint)
-        assert source.ask("CONFIG", "SET", *login) == "OK"
-    wait_for(lambda: not source.shard()["move"], "the move")
-    assert operator("CONFIG", "SET", "requirepass", "") == "OK"
-    cluster.settle()
-    for node in source, target:
-        node.kill_everything()
-        node.start()
-    cluster.settle()
-    check(target, values)
-    assert key_count(source) == 0
-
-
-def test_reads_of_a_held_batch_go_on_once_the_fence_has_passed(cluster):
-    source, = cluster.start_nodes(1, "cluster-node-timeout 2000")
-    target, replica = cluster.start_nodes(2)
-    source.change("JOIN", "PRIMARY", 0, 8191)
-    target.change("JOIN", "PRIMARY", 8192, 16383)
-    replica.change("JOIN", "REPLICA", target.id)
-    cluster.settle()
-    key = tag_in(0, 15)
-    wait_for(lambda: source.ask("SET", key, "v") == "OK", "a write")
-    replica.freeze(dataplane=False)
-    source.change("MOVE", source.shard()["id"], target.shard()["id"], 0, 15)
-
-    def stage():
-        return (source.status()["batch"] or {}).get("stage")
-
-    def hold_with_etcd_away():
-        """With so short a timeout, the attempt may fail before it gets there."""
-        cluster.etcd.freeze()
-        replica.thaw()
-        wait_for(lambda: stage() in ("committing", "failed", None), "the attempt's end")
-        if stage() == "committing":
-            return True
-        replica.freeze(dataplane=False)
-        cluster.etcd.thaw()
-        return False
-
-    wait_for(lambda: stage() == "settling" and hold_with_etcd_away(), "a hold")
-    assert source.ask("GET", key) == b"v"
-    for command in [("SET", key, "lost"), ("EVAL", "redis.call('del', ARGV[1])", 0, key)]:
-        assert "CLUSTERDOWN" in source.ask(*command).text
-    cluster.etcd.thaw()
-    cluster.settle()
-    assert target.ask("GET", key) == b"v"
-
-
-def test_three_shards_grow_to_four_and_shrink_back_with_only_redirections():
-    def shuntctl(*words):
-        subprocess.run(list(map(str, [BIN / "shuntctl", "cluster", *words, "--node", seed])),
-                       check=True, timeout=600)
-
-    def share_of(node):
-        slots = slots_in(node.shard()["slots"])
-        return {name: value for name, value in values.items() if slot_of(name) in slots}
-
-    with Cluster("appendonly no") as cluster:
-        primaries = [primary for primary, _ in cluster.form(shards=3, replicas=1)]
-        seed, (new, replica) = primaries[0], cluster.start_nodes(2)
-        values = {f"key:{n}": b"%d" % n for n in range(MANY_KEYS // 2)}
-        for node in primaries:
-            store(node, share_of(node))
-
-        with writing(cluster) as writers:
-            shuntctl("add", new)
-            shuntctl("add", replica, "--replica-of", new)
-            shuntctl("rebalance")
-            assert [len(slots_in(shard["slots"])) for shard in cluster.settle()] == [4096] * 4
-            go_on(writers, 100)
-            assert key_count(new) > len(values) // 5
-            shuntctl("remove", new, "--shard")
-        assert len(cluster.settle()) == 3 and key_count(new) == 0
-        assert all(writer.client.redirections["MOVED"] for writer in writers)
-        assert sum(writer.check() for writer in writers) + len(values) == sum(
-            map(key_count, primaries))
-        for node in primaries:
-            check(node, share_of(node))
+    until(lambda: source("GET", key) == Error(f"MOVED {slot} {move.target.name}"), "MOVED")

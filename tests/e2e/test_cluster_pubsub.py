@@ -5,8 +5,8 @@ import random
 import pytest
 
 from clusters import Cluster, key_in
-from deployments import THREE_CORES
 from resp import Error, encode
+from servers import THREE_CORES
 from tools.compare.hosts import wait_until
 
 LOGIN = ("user nodes on >secret +psync +replconf +ping +shunt.publish\n"
@@ -27,7 +27,8 @@ def nodes(formed):
     cluster.settle()
     drain(nodes)
     yield nodes
-    hang_up(nodes)
+    for node in nodes:
+        node.hang_up()
 
 
 def drain(nodes):
@@ -37,15 +38,9 @@ def drain(nodes):
         assert node.ask("PUBLISH", "last", "") == 1
     for listener in listeners:
         hear(listener, len(nodes))
-    hang_up(nodes)
     for node in nodes:
+        node.hang_up()
         wait_until(lambda: node.ask("CLIENT", "LIST", "TYPE", "pubsub") == b"", "subscribers to go")
-
-
-def hang_up(nodes):
-    for node in nodes:
-        while node.clients:
-            node.clients.pop().close()
 
 
 def subscribe(node, channel, how="SUBSCRIBE"):

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from resp import Client
+from rewrites import is_rewriting, wait_for_rewrite
 from servers import FOUR_CORES, ONE_CORE
 from tally import Tally, read_counts
 from tools.compare.hosts import wait_until
@@ -29,11 +30,6 @@ HUGE_BYTES = 9 << 20  # More than a log ring holds.
 def chance():
     print(f"SHUNT_SEED={SEED}")
     return random.Random(SEED)
-
-
-def is_rewriting(client):
-    info = client.info("persistence")
-    return info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]
 
 
 def add_ballast(client):
@@ -113,7 +109,7 @@ def test_kills_through_writes_snapshots_and_rewrites(stopped, redis, chance, cap
     operator = shunt.operator()
     wait_until(lambda: operator("SAVE") == "OK", "a save")
     wait_until(lambda: "started" in str(operator("BGREWRITEAOF")), "a rewrite")
-    wait_until(lambda: not is_rewriting(operator), "its end")
+    wait_for_rewrite(operator)
     assert len([path for path in shunt.dir.rglob("*") if path.is_file()]) == 4
     check_files_in_redis(shunt, redis, tally)
 

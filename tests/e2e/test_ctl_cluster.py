@@ -55,7 +55,8 @@ def test_create_checks_first_and_finishes_what_was_begun(cluster, fleet):
     assert "SHUNT_PASSWORD" in refusal("create", a, b, status=3)
     assert "refused the login" in refusal("create", a, b, status=3, SHUNT_PASSWORD="wrong")
     assert "masterauth" in refusal("create", a, b, SHUNT_PASSWORD="secret")
-    assert b.operator().pipeline([("AUTH", "secret"), ("CONFIG", "SET", "requirepass", "")])
+    assert b.operator().pipeline([("AUTH", "secret"), ("CONFIG", "SET", "requirepass", "")]) == [
+        "OK", "OK"]
     assert cluster.etcd.ctl("get", "--prefix", "/shunt/shunt/shards/") == ""
 
     a.change("JOIN", "PRIMARY", 0, 8191)

@@ -8,9 +8,10 @@ import threading
 
 import pytest
 
+from disk import small_disk
 from resp import Client, Error, encode
 from servers import FOUR_CORES
-from tools.compare.hosts import run, wait_until
+from tools.compare.hosts import wait_until
 
 PIPELINE = 8
 
@@ -96,22 +97,18 @@ def test_a_successor_with_other_settings_replaces_the_data_plane(shunt, client):
 def test_always_holds_a_reply_and_whoever_saw_its_write(stopped):
     stopped.start("--cores", FOUR_CORES, "--appendfsync", "always")
     writer, reader, other = stopped.client(), stopped.client(), stopped.client()
-    stopped.process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: "T (stopped)" in open(f"/proc/{stopped.process.pid}/status").read(),
-               "the stop")
-    writer.send("SET", "a", 1)
-    wait_until(lambda: other.info("persistence")["aof_buffer_length"] > 0, "the write")
-    reader.send("GET", "a")
-    wait_until(lambda: other.info("stats")["keyspace_hits"] == 1, "the read")
-    assert other("GET", "elsewhere") is None
-    assert select.select([writer.socket, reader.socket], [], [], 0.2)[0] == []
-    stopped.process.send_signal(signal.SIGCONT)
+    with stopped.frozen():
+        writer.send("SET", "a", 1)
+        wait_until(lambda: other.info("persistence")["aof_buffer_length"] > 0, "the write")
+        reader.send("GET", "a")
+        wait_until(lambda: other.info("stats")["keyspace_hits"] == 1, "the read")
+        assert other("GET", "elsewhere") is None
+        assert select.select([writer.socket, reader.socket], [], [], 0.2)[0] == []
     assert writer.read() == "OK" and reader.read() == b"1"
 
 
 def test_everysec_parks_writers_while_control_is_stuck(shunt, client):
     other = shunt.client()
-    shunt.process.send_signal(signal.SIGSTOP)
     count = 0
 
     def is_parked():
@@ -122,9 +119,9 @@ def test_everysec_parks_writers_while_control_is_stuck(shunt, client):
                    or other.info("stats")["parked_for_log"], "a reply or a park")
         return other.info("stats")["parked_for_log"] or client.read() != count
 
-    wait_until(is_parked, "a write to park")
-    assert int(other("GET", "n")) == count - 1
-    shunt.process.send_signal(signal.SIGCONT)
+    with shunt.frozen():
+        wait_until(is_parked, "a write to park")
+        assert int(other("GET", "n")) == count - 1
     assert client.read() == count
 
 
@@ -169,9 +166,8 @@ def test_writes_that_a_replaced_aof_lacks_are_not_dropped_in_silence(shunt, clie
 
 
 def test_a_full_disk_refuses_writes_and_recovers_unaided(stopped):
-    run(f"mount -t tmpfs -o size=4m full {stopped.dir}")
-    try:
-        (stopped.dir / "ballast").write_bytes(bytes(3 << 20))
+    with small_disk(stopped, 4) as ballast:
+        ballast.write_bytes(bytes(3 << 20))
         client = stopped.start().client()
         replies = []
         wait_until(lambda: replies.append(client("APPEND", "k", "x" * 50000))
@@ -180,11 +176,8 @@ def test_a_full_disk_refuses_writes_and_recovers_unaided(stopped):
             "MISCONF Errors writing to the AOF file: No space left on device")
         assert client("STRLEN", "k") == replies[-2]
         assert "Errors trying to SHUTDOWN" in client("SHUTDOWN").text
-        (stopped.dir / "ballast").unlink()
+        ballast.unlink()
         wait_until(lambda: client("SET", "a", 1) == "OK", "recovery")
         stopped.stop()
         with Client(stopped.start().socket_path) as client:
             assert client("STRLEN", "k") == replies[-2]
-    finally:
-        stopped.close()
-        run(f"umount {stopped.dir}")

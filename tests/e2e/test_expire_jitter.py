@@ -1,6 +1,6 @@
 """expire-jitter, and CACHE.SET's JITTER."""
 
-from test_leases import LONG, lease
+from leases import LONG, lease
 
 MS = 1_000_000
 RELATIVE = [("SET", "k", "v", "PX", MS), ("SET", "k", "v", "EX", MS // 1000),

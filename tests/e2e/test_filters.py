@@ -8,8 +8,9 @@ import pytest
 import redis as redis_py
 
 import rdb
+from filling import fill
 from resp import NULL_ARRAY, Error, Typed
-from snapshots import during_walk, fill
+from snapshots import during_walk
 from tools.compare.hosts import wait_until
 
 WRONG_TYPE = Error("WRONGTYPE Operation against a key holding the wrong kind of value")

@@ -5,7 +5,7 @@ import random
 import subprocess
 import time
 
-from test_purge import fill
+from filling import fill
 from tools.compare.hosts import wait_until
 
 
@@ -42,7 +42,7 @@ def test_every_kind_of_request_counts_in_its_database(client):
 
 def test_big_keys_of_every_type_are_listed_by_their_memory(any_shunt):
     client = any_shunt.client()
-    fill(client, "small:%d", 5000)
+    fill(client, 5000, "small")
     item = "x" * 1000
     client.pipeline([
         ("SET", "string", item * 100), *[("RPUSH", "list", item)] * 200,
@@ -75,7 +75,7 @@ def test_the_list_follows_every_change(client):
 
 
 def test_the_next_largest_come_up_when_thousands_go_and_after_a_restart(shunt, client):
-    fill(client, "small:%d", 5000)
+    fill(client, 5000, "small")
     client.pipeline(("SET", f"{{tag}}large:{i}", "x" * 3000) for i in range(3000))
     client("SET", "largest", "x" * 100_000)
     wait_until(lambda: len(rows := big_names(client, 1000)) == 1000
@@ -129,7 +129,7 @@ def redis_cli(shunt, option):
 
 
 def test_redis_cli_finds_the_biggest(shunt, client):
-    fill(client, "small:%d", 300)
+    fill(client, 300, "small")
     client.pipeline([("SET", "page", "x" * 50_000), ("RPUSH", "queue", *range(1000))])
     assert """Biggest   list found '"queue"' has 1000 items""" in redis_cli(shunt, "--bigkeys")
     size = client("MEMORY", "USAGE", "page")
@@ -138,7 +138,7 @@ def test_redis_cli_finds_the_biggest(shunt, client):
 
 def test_redis_cli_finds_the_hottest_under_lfu(shunt, client):
     client("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu")
-    fill(client, "cold:%d", 300)
+    fill(client, 300, "cold")
     client.pipeline([("SET", "hot", "v"), *[("GET", "hot")] * 5000])
     found = [line for line in redis_cli(shunt, "--hotkeys").splitlines()
              if line.startswith("hot key found")]

@@ -1,16 +1,11 @@
 """What the differential test can't compare: time, scans, memory and long commands."""
 
 from differential.engine import scan_all
+from filling import fill
 from resp import Error
 from tools.compare.hosts import wait_until
 
 OOM = Error("OOM command not allowed when used memory > 'maxmemory'.")
-
-
-def fill(client, count, prefix="key", value="v"):
-    for start in range(0, count, 1000):
-        keys = range(start, min(start + 1000, count))
-        assert client("MSET", *(part for i in keys for part in (f"{prefix}{i}", value))) == "OK"
 
 
 def test_deadlines_are_reported_in_each_form(client):
@@ -53,7 +48,7 @@ def test_scan_returns_every_lasting_key_while_tables_grow_and_shrink(client):
             if step % 8 == 1:
                 fill(client, 30000, prefix)
             elif step % 8 == 3:
-                client("DEL", *(f"{prefix}{i}" for i in range(30000)))
+                client("DEL", *(f"{prefix}:{i}" for i in range(30000)))
     assert len(seen) == len(set(seen)) == 6000
 
 

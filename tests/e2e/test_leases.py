@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from leases import LONG, lease, make_absent, make_stale
 from resp import Error
 from servers import FOUR_CORES
-from test_blocking import blocked
 from tools.compare.hosts import wait_until
+from waiters import blocked
 
-LONG = 600_000
 BUSY, ABSENT = [b"busy", None, None], [b"absent", None, None]
 
 
@@ -18,23 +18,8 @@ def hit(value):
     return [b"hit", value, None]
 
 
-def lease(client, key="k", ms=LONG):
-    state, value, token = client("CACHE.GET", key, "LEASE", ms, "WAIT", LONG)
-    assert (state, value) == (b"miss", None) and token
-    return token
-
-
 def waiter(shunt, watcher, key="k"):
     return blocked(shunt, watcher, "CACHE.GET", key, "LEASE", LONG, "WAIT", LONG)
-
-
-def make_stale(client, key="k", value=b"old"):
-    assert client("CACHE.SET", key, lease(client, key), value, "PX", 1, "STALE", LONG) == "OK"
-    wait_until(lambda: not client("EXISTS", key), "the value to expire")
-
-
-def make_absent(client, key="k"):
-    assert client("CACHE.ABSENT", key, lease(client, key), "PX", LONG) == "OK"
 
 
 def used_memory(client):
@@ -126,7 +111,8 @@ def test_an_absence_wakes_the_waiters_and_replaces_a_stale_copy(shunt, client):
     assert client("CACHE.ABSENT", "k", token, "PX", LONG) == "OK"
     assert other.read() == client("CACHE.GET", "k") == ABSENT
     make_stale(client, "s")
-    assert client("CACHE.ABSENT", "s", client("CACHE.GET", "s", "LEASE", LONG)[2], "PX", LONG)
+    token = client("CACHE.GET", "s", "LEASE", LONG)[2]
+    assert client("CACHE.ABSENT", "s", token, "PX", LONG) == "OK"
     assert client("CACHE.GET", "s") == ABSENT
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from bench import assert_clean_load
 from memif_peer import DISCONNECT, MemifPeer
-from probes import ping
+from probes import CLIENT, INVENTED_MAC, ping
 from servers import BIN, FOUR_CORES
-from test_ports import CLIENT, INVENTED_MAC, assert_clean_load, each_core_count
 from tools.compare.hosts import wait_until
 
 KILLS = int(os.environ.get("SHUNT_MEMIF_KILLS", 8))
@@ -58,7 +58,6 @@ def assert_echoes(server, peer, queue, size=100):
     wait_until(lambda: any(frame.endswith(ending) for frame in peer.receive(queue)), "an echo")
 
 
-@each_core_count
 def test_peers_come_and_go(stopped, path, cores):
     operator = serve(stopped, path, cores)
     for options in (["-d", 32, "-P", 16], ["-d", 100000, "-c", 4], ["-d", 0]):
@@ -67,7 +66,6 @@ def test_peers_come_and_go(stopped, path, cores):
     assert stopped.stop() == 0 and list(stopped.dir.glob("memif*")) == []
 
 
-@each_core_count
 def test_peers_are_killed_under_load(stopped, path, cores):
     print("seed", SEED)
     chance = random.Random(SEED)

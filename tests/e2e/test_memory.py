@@ -1,4 +1,4 @@
-"""What memory costs, how it is used again and given back, and how cores' turns are timed.
+"""What memory costs, and how it is used again and given back.
 
 A sanitizer build has no slabs. There a pass of compaction moves every block, and the tests of
 resident memory are skipped."""
@@ -7,7 +7,6 @@ import os
 import random
 import re
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -263,12 +262,6 @@ def test_stats_agree_with_info(stopped):
     assert isinstance(client("MEMORY", "STATS", "more"), Error)
 
 
-def test_info_gives_no_field_twice(client):
-    lines = client("INFO", "everything").decode().splitlines()
-    names = [line.split(":")[0] for line in lines if ":" in line]
-    assert "used_memory" in names and [name for name in names if names.count(name) > 1] == []
-
-
 def test_malloc_stats_count_the_blocks_of_each_size(stopped):
     client = start_with_slabs(stopped, cores=ONE_CORE)
     fill(client, 5000, 32)
@@ -284,26 +277,6 @@ def test_the_doctor_names_the_cause_and_the_cure(stopped):
     assert b"noeviction refuses writes" in client("MEMORY", "DOCTOR")
     client("CONFIG", "SET", "maxmemory", 0)
     assert b"maxmemory is 0" in client("MEMORY", "DOCTOR")
-
-
-def turns(client):
-    rows = [text for name, text in client.info("cpu").items() if re.fullmatch(r"core_\d+", name)]
-    return [{name: int(number) for name, number in re.findall(r"(\w+)=(\d+)", row)} for row in rows]
-
-
-def test_each_core_reports_its_busy_time_and_its_longest_turn(stopped):
-    client = start(stopped)
-    assert [core["longest_turn_cpu_us"] for core in turns(client)] == [0] * 4
-    client("CONFIG", "SET", "track-turn-cpu", "yes")
-    client("CONFIG", "RESETSTAT")
-    began = time.monotonic()
-    client("EVAL", "for i = 1, 10000000 do end", 0)
-    cores = turns(client)
-    elapsed_us = (time.monotonic() - began) * 1e6
-    # No machine runs ten million steps of Lua in a millisecond.
-    assert max(core["busy_us"] for core in cores) > 1000
-    assert max(core["longest_turn_us"] for core in cores) > 0
-    assert 0 < max(core["longest_turn_cpu_us"] for core in cores) < elapsed_us
 
 
 @pytest.mark.parametrize("prefix", ["key:", "{t}:"])

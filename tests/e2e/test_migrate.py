@@ -26,11 +26,13 @@ class Puppet:
         self.listener = socket.create_server((HOST, 0))
         self.listener.settimeout(60)
         self.address = self.listener.getsockname()
-        self.peer = Client.__new__(Client)
+        self.peer = None
+
+    def accept(self):
+        self.peer = Client(self.listener.accept()[0])
 
     def take(self, count):
-        self.peer.socket = self.listener.accept()[0]
-        self.peer.stream = self.peer.socket.makefile("rb")
+        self.accept()
         assert self.peer.read()[0] == b"SELECT"
         self.say(b"+OK")
         return [self.peer.read()[1] for _ in range(count)]
@@ -42,8 +44,10 @@ class Puppet:
 @pytest.fixture
 def puppet():
     made = Puppet()
-    with made.listener, made.peer:
+    with made.listener:
         yield made
+    if made.peer:
+        made.peer.close()
 
 
 def test_every_type_moves_and_stays_gone_after_a_restart(shunt, client, target):
@@ -128,8 +132,7 @@ def test_a_key_stays_unless_the_target_says_that_it_has_it(shunt, client, puppet
     client("SET", "k", 10)
     client.send("MIGRATE", *puppet.address, "k", 0, 1000 if mishap == "silence" else PATIENT_MS)
     if mishap == "silence":
-        puppet.peer.socket = puppet.listener.accept()[0]
-        puppet.peer.stream = puppet.peer.socket.makefile("rb")
+        puppet.accept()
     else:
         puppet.take(1)
     if mishap == "hang-up":

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from probes import checksum
 from resp import Client, Error
 from servers import FOUR_CORES, ONE_CORE
 from tools.compare.hosts import host_behind_veth, run, wait_until
@@ -18,10 +19,6 @@ SHUNT_MAC = bytes.fromhex("0253c6120002")
 STRANGER_MAC = bytes.fromhex("020000000063")
 ALL_PROTOCOLS, SOL_PACKET, PACKET_AUXDATA = 3, 263, 8
 SYN, ACK = 0x02, 0x10
-
-
-def checksum(data):
-    return struct.pack("!H", -int.from_bytes(data + bytes(len(data) % 2)) % 0xffff)
 
 
 class Stranger:

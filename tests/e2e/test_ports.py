@@ -9,17 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from bench import bench
+from bench import assert_clean_load
 from clusters import Cluster
-from probes import Wire
-from servers import FOUR_CORES, ONE_CORE
+from probes import CLIENT, INVENTED_MAC, Wire
+from servers import FOUR_CORES
 from tools.compare.hosts import host_behind_veth, run, wait_until
-
-
-def assert_clean_load(*options):
-    rows = bench("--duration", 0.2, "-t", "set,get", "-r", 500, *options)
-    assert [(row["test"], row["errors"]) for row in rows] == [("set", 0), ("get", 0)]
-    assert all(row["requests"] > 0 for row in rows)
 
 
 def is_real_root():
@@ -27,13 +21,8 @@ def is_real_root():
         return os.geteuid() == 0 and mapping.read().split()[2] != "1"
 
 
-each_core_count = pytest.mark.parametrize("cores", [ONE_CORE, FOUR_CORES],
-                                          ids=["one-core", "four-cores"])
 NEEDS_ROOT = pytest.mark.skipif(not is_real_root(), reason="af_xdp needs real root")
 AF_XDP = pytest.param("af_xdp", marks=NEEDS_ROOT)
-CLIENT = "198.18.0.1"
-# What a port that has no MAC of its own makes of the default address.
-INVENTED_MAC = bytes([0x02, 0x53, 198, 18, 0, 2])
 FAR_MAC = bytes.fromhex("020000000002")
 
 
@@ -58,7 +47,6 @@ def start_on(server, kind, far_host, *directives):
     return "near", FAR_MAC
 
 
-@each_core_count
 @pytest.mark.parametrize("kind", ["af_packet", AF_XDP])
 def test_a_kernel_interface(stopped, far_host, kind, cores):
     stopped.start("--nic", f"{kind}:far", "--cores", cores, "--requirepass", "x",

@@ -4,22 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from filling import fill
+from leases import LONG, lease, make_absent, make_stale
 from resp import Error, encode
 from servers import FOUR_CORES, ONE_CORE
-from test_leases import LONG, lease, make_absent, make_stale
 from tools.compare.hosts import wait_until
-
-
-def fill(client, form, count):
-    client.pipeline(("MSET", *(word for i in range(first, min(first + 500, count))
-                               for word in (form % i, "v"))) for first in range(0, count, 500))
 
 
 @pytest.mark.parametrize("fsync", ["always", "everysec"])
 def test_it_deletes_what_matches_in_its_database_for_good(stopped, fsync):
     client = stopped.start("--cores", FOUR_CORES, "--appendfsync", fsync).client()
-    fill(client, "user:%d", 3000)
-    fill(client, "order:%d", 100)
+    fill(client, 3000, "user")
+    fill(client, 100, "order")
     client.pipeline([("SADD", "user:set", *range(1000)), ("SELECT", 1), ("SET", "user:1", "v"),
                      ("SELECT", 0)])
     assert client.pipeline([("CACHE.PURGE", "user:*"), ("DBSIZE",), ("CACHE.PURGE", "user:*")]) == [
@@ -43,7 +39,7 @@ def test_it_voids_what_is_soft_and_counts_only_keys(client):
 
 def test_it_lets_go_of_even_one_partition_between_slices(stopped):
     client = stopped.start("--cores", ONE_CORE).client()
-    fill(client, "{tag}%d", 20_000)
+    fill(client, 20_000, "{tag}")
     watcher = stopped.client()
     # The first stream to go wakes this client, so its next command runs before the purge ends.
     client.pipeline(("XGROUP", "CREATE", f"{{tag}}s{i}", "g", 0, "MKSTREAM") for i in range(50))
@@ -70,8 +66,8 @@ def test_no_value_stored_under_an_older_lease_outlives_it(shunt, client):
 
 
 def test_it_is_whole_in_a_transaction_or_a_script(client):
-    fill(client, "a%d", 5000)
-    fill(client, "b%d", 5000)
+    fill(client, 5000, "a")
+    fill(client, 5000, "b")
     assert client.pipeline([("MULTI",), ("CACHE.PURGE", "a*"), ("DBSIZE",), ("EXEC",)])[-1] == [
         5000, 5000]
     assert client("EVAL", "return {redis.call('cache.purge', 'b*'), redis.call('dbsize')}", 0) == [

@@ -7,9 +7,9 @@ import pytest
 
 import every_type
 from fleet import Load, assert_equal, check_replication
+from leases import LONG, lease
 from resp import NULL_ARRAY, Error, encode
 from servers import FOUR_CORES, ONE_CORE
-from test_leases import LONG, lease
 from tools.compare.hosts import wait_until
 
 READ_ONLY = Error("READONLY You can't write against a read only replica.")

@@ -27,10 +27,7 @@ class FakePrimary:
     def accept(self):
         """Answers the greeting, and returns PSYNC's arguments."""
         self.hang_up()
-        self.link = Client.__new__(Client)
-        self.link.socket = self.listener.accept()[0]
-        self.link.socket.settimeout(30)
-        self.link.stream = self.link.socket.makefile("rb")
+        self.link = Client(self.listener.accept()[0], timeout=30)
         self.greeting = []
         while (command := self.link.read())[0] != b"PSYNC":
             self.greeting.append(command)

@@ -6,10 +6,12 @@ import time
 
 import pytest
 
+from disk import small_disk
+from filling import fill
 from resp import Error
-from snapshots import (STARTED, during_walk, fill, hold_walk, load_in, persistence, release_walk,
+from snapshots import (STARTED, during_walk, hold_walk, load_in, persistence, release_walk,
                        wait_for_save)
-from tools.compare.hosts import run, wait_until
+from tools.compare.hosts import wait_until
 
 IN_PROGRESS = Error("ERR Background save already in progress")
 CALLED_OFF = Error("ERR Errors trying to SHUTDOWN. Check logs.")
@@ -184,46 +186,43 @@ def test_a_shutdown_can_be_called_off_while_it_saves(stopped):
 
 
 @pytest.fixture
-def small_disk(stopped):
-    run(f"mount -t tmpfs -o size=8m full {stopped.dir}")
-    yield stopped
-    (stopped.dir / "ballast").unlink(missing_ok=True)
-    stopped.stop()
-    run(f"umount {stopped.dir}")
+def ballast(stopped):
+    with small_disk(stopped, 8) as path:
+        yield path
 
 
-def test_a_disk_that_fills_while_a_big_value_is_set_aside(small_disk, redis):
-    client, value = start(small_disk, ""), random.Random(1).randbytes(5_000_000)
-    (small_disk.dir / "ballast").write_bytes(bytes(6 << 20))
+def test_a_disk_that_fills_while_a_big_value_is_set_aside(stopped, ballast, redis):
+    client, value = start(stopped, ""), random.Random(1).randbytes(5_000_000)
+    ballast.write_bytes(bytes(6 << 20))
     client("SET", "big", value)
     assert client("SAVE") == Error("ERR can't save the dump: No space left on device")
-    (small_disk.dir / "ballast").unlink()
+    ballast.unlink()
     assert client("SAVE") == "OK"  # Though the disk hasn't room for the value twice.
-    assert load_in(redis, small_disk)("GET", "big") == value
+    assert load_in(redis, stopped)("GET", "big") == value
 
 
-def test_a_full_disk_keeps_the_old_dump_stops_writes_and_recovers_unaided(small_disk, redis):
-    client = start(small_disk, "3600 1")
+def test_a_full_disk_keeps_the_old_dump_stops_writes_and_recovers_unaided(stopped, ballast, redis):
+    client = start(stopped, "3600 1")
     assert client.pipeline([("SET", "old", 1), ("SAVE",)]) == ["OK", "OK"]
-    (small_disk.dir / "ballast").write_bytes(bytes(6 << 20))
+    ballast.write_bytes(bytes(6 << 20))
     client.pipeline(("SET", i, random.Random(i).randbytes(3000)) for i in range(1000))
 
     assert client("SAVE") == Error("ERR can't save the dump: No space left on device")
     assert client("SHUTDOWN") == CALLED_OFF and client("SET", "old", 2) == "OK"
-    small_disk.process.terminate()
-    wait_until(lambda: small_disk.log.count("shutdown is called off") == 2, "the signal")
+    stopped.process.terminate()
+    wait_until(lambda: stopped.log.count("shutdown is called off") == 2, "the signal")
     assert client("BGSAVE") == STARTED
     wait_for_save(client, "err")
     for refused in ("SET", "old", 3), ("PING",), ("EVAL", "redis.call('DEL', 'old')", 0):
         assert "MISCONF" in client(*refused).text
-    assert client("GET", "old") == b"2" and load_in(redis, small_disk)("DBSIZE") == 1
+    assert client("GET", "old") == b"2" and load_in(redis, stopped)("DBSIZE") == 1
     assert client.pipeline([("CONFIG", "SET", "stop-writes-on-bgsave-error", "no"), ("INCR", "old"),
                             ("CONFIG", "SET", "stop-writes-on-bgsave-error", "yes")])[1] == 3
 
-    (small_disk.dir / "ballast").unlink()
+    ballast.unlink()
     wait_until(lambda: client("PING") == "PONG", "recovery")
     assert client("INCR", "old") == 4
-    assert load_in(redis, small_disk)("DBSIZE") == 1001
+    assert load_in(redis, stopped)("DBSIZE") == 1001
 
 
 @pytest.mark.parametrize("appendonly, how", [("yes", None), ("no", "FORCE"), ("no", "NOSAVE")])

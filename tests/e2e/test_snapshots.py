@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from filling import fill
 from resp import Error
 from servers import FOUR_CORES
-from snapshots import (STARTED, assert_holds, contents, control_stopped, during_walk, fill,
-                       hold_walk, load_in, persistence, release_walk, wait_for_save)
+from snapshots import (STARTED, assert_holds, contents, during_walk, hold_walk, load_in,
+                       persistence, release_walk, wait_for_save)
 from tools.compare.hosts import wait_until
 
 FAR_MS = 4_000_000_000_000
@@ -174,7 +175,7 @@ def test_a_huge_value_takes_little_memory_and_holds_up_only_its_writer(stopped, 
     client("SET", "{tag}small", 1)
     with during_walk(client):
         before = resident_bytes(client)
-        with control_stopped(stopped):
+        with stopped.frozen():
             writer.send("LSET", "{tag}huge", -1, "changed")
             wait_until(lambda: stat(client, "parked_for_snapshot"), "the writer to park")
             assert client("LINDEX", "{tag}huge", -1) == piece and client("INCR", "{tag}small") == 2
@@ -293,7 +294,7 @@ def test_writers_wait_for_a_control_that_is_stuck_and_readers_go_on(stopped, red
     writer, value = stopped.client(), random.Random(1).randbytes(4000)
     client("MSET", *(part for i in range(3000) for part in (i, value)))
     with during_walk(client):
-        with control_stopped(stopped):
+        with stopped.frozen():
             for i in range(3000):
                 writer.send("DEL", i)
             wait_until(lambda: stat(client, "parked_for_snapshot"), "a writer to park")

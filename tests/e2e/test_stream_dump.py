@@ -10,7 +10,7 @@ from differential.families.streams import as_dict, steady
 from resp import Error
 
 SEED = int(os.environ.get("SHUNT_SEED", 1))
-OLDEST_FORM, USUAL_FORM = 15, 19
+OLDEST_FORM, USUAL_FORM, NEWEST_FORM = rdb.STREAM_1, rdb.STREAM_2, rdb.STREAM_3
 
 
 def describe(client, key):
@@ -74,7 +74,7 @@ def test_each_of_the_three_forms_loads(client, redis):
             assert server("RESTORE", form, 0, handmade(form)) == "OK"
         assert describe(client, form) == describe(theirs, form)
 
-    assert client("RESTORE", "newest", 0, handmade(21)) == "OK"
+    assert client("RESTORE", "newest", 0, handmade(NEWEST_FORM)) == "OK"
     assert describe(client, "newest") == describe(theirs, USUAL_FORM)
     group = as_dict(as_dict(client("XINFO", "STREAM", "newest", "FULL"))["groups"][0])
     assert as_dict(group["consumers"][0])["active-time"] == 900
@@ -96,7 +96,8 @@ def test_cut_and_damaged_payloads_are_refused_or_sound(client, redis):
                      ("XGROUP", "CREATE", "s", "g", 0), ("XDEL", "s", 600),
                      ("XREADGROUP", "GROUP", "g", "c", "COUNT", 3, "STREAMS", "s", ">")])
     random = Random(SEED)
-    for body in map(rdb.unseal, [theirs("DUMP", "s"), handmade(OLDEST_FORM), handmade(21)]):
+    dumps = [theirs("DUMP", "s"), handmade(OLDEST_FORM), handmade(NEWEST_FORM)]
+    for body in map(rdb.unseal, dumps):
         cuts = client.pipeline(("RESTORE", "cut", 0, rdb.seal(body[:size]))
                                for size in range(len(body)))
         assert all(isinstance(reply, Error) for reply in cuts)

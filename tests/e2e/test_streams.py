@@ -11,6 +11,7 @@ from differential.engine import Pair, scan_all
 from differential.families.streams import NOT_REPLAYED, as_dict, steady
 from resp import NULL_ARRAY, Error
 from tools.compare.hosts import wait_until
+from waiters import blocked
 
 SEED = int(os.environ.get("SHUNT_SEED", 1))
 LARGEST = 2**63 - 1
@@ -27,15 +28,6 @@ def news(entry_id, key=b"s"):
 def fill(client, count):
     for first in range(1, count + 1, 5000):
         client.pipeline(("XADD", "s", ms, "f", "v") for ms in range(first, count + 1)[:5000])
-
-
-def block(shunt, client, *command):
-    """A new client that is waiting on `command`."""
-    before = client.info("clients")["blocked_clients"]
-    waiter = shunt.client()
-    waiter.send(*command)
-    wait_until(lambda: client.info("clients")["blocked_clients"] > before, "the client to block")
-    return waiter
 
 
 def exact_streams(client):
@@ -152,8 +144,8 @@ def test_notifications_have_redis_names_and_order(shunt, client):
 def test_readers_wait_for_what_comes_after_the_last_id_that_they_saw(shunt, client):
     fill(client, 1)
     assert client("XREAD", "BLOCK", 1, "STREAMS", "s", "$") == NULL_ARRAY
-    both = block(shunt, client, "XREAD", "BLOCK", 0, "STREAMS", "other", "s", "$", "$")
-    ahead = block(shunt, client, "XREAD", "BLOCK", 0, "STREAMS", "s", 2)
+    both = blocked(shunt, client, "XREAD", "BLOCK", 0, "STREAMS", "other", "s", "$", "$")
+    ahead = blocked(shunt, client, "XREAD", "BLOCK", 0, "STREAMS", "s", 2)
     client.pipeline([("DEL", "s"), ("XADD", "s", 1, "f", "v"), ("XADD", "s", 2, "f", "v")])
     assert both.read() == news(b"2-0")
     client("XADD", "s", 3, "f", "v")
@@ -162,7 +154,7 @@ def test_readers_wait_for_what_comes_after_the_last_id_that_they_saw(shunt, clie
 
 def test_a_group_serves_its_waiters_oldest_first_and_logs_it(shunt, client, redis):
     client("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM")
-    waiters = [block(shunt, client, *read_group(i, "BLOCK", 0)) for i in range(6)]
+    waiters = [blocked(shunt, client, *read_group(i, "BLOCK", 0)) for i in range(6)]
     for ms, waiter in enumerate(waiters, 1):
         client("XADD", "s", ms, "f", "v")
         assert waiter.read() == news(b"%d-0" % ms)
@@ -171,7 +163,7 @@ def test_a_group_serves_its_waiters_oldest_first_and_logs_it(shunt, client, redi
 
 def test_a_waiting_consumer_that_is_deleted_stays_so_until_it_is_served(shunt, client):
     client("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM")
-    waiter = block(shunt, client, *read_group("c", "BLOCK", 0))
+    waiter = blocked(shunt, client, *read_group("c", "BLOCK", 0))
     client("XGROUP", "DELCONSUMER", "s", "g", "c")
     assert client("XINFO", "CONSUMERS", "s", "g") == []
     fill(client, 1)
@@ -185,7 +177,7 @@ def test_a_waiting_consumer_that_is_deleted_stays_so_until_it_is_served(shunt, c
 ])
 def test_a_waiting_consumer_hears_that_its_group_is_gone(shunt, client, command, error):
     client("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM")
-    waiter = block(shunt, client, *read_group("c", "BLOCK", 0))
+    waiter = blocked(shunt, client, *read_group("c", "BLOCK", 0))
     client(*command.split())
     assert waiter.read().text.startswith(error)
 

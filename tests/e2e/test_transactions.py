@@ -58,9 +58,14 @@ def test_watch_sees_changes_and_only_changes(shunt, client, change, aborts):
 
 
 def test_watch_fires_when_its_key_expires_and_the_aof_agrees(shunt, client):
+    def is_watched_in_time():
+        return client.pipeline([("UNWATCH",), ("SET", "k", 1, "PX", 100), ("WATCH", "k"),
+                                ("EXISTS", "k")])[3] == 1
+
     other = shunt.client()
-    assert client.pipeline([("SET", "k", 1, "PX", 500), ("WATCH", "k"), ("EXISTS", "k")])[2] == 1
-    wait_until(lambda: other.info("stats")["expired_keys"] == 1, "expiry")
+    wait_until(is_watched_in_time, "a watch on the living key")
+    wait_until(lambda: other("DBSIZE") == 0, "its deletion")
+    assert other.info("stats")["expired_keys"] > 0
     assert transact(client, ("SET", "k", 2)) == NULL_ARRAY
     shunt.stop()
     assert shunt.aof_path.read_bytes().endswith(encode("DEL", "k"))

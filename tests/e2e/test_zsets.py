@@ -7,6 +7,7 @@ import pytest
 
 from resp import NULL_ARRAY, Error, encode
 from tools.compare.hosts import wait_until
+from waiters import blocked
 
 
 def fill(client, key, scores):
@@ -16,14 +17,6 @@ def fill(client, key, scores):
 
 def numbered(count):
     return {b"m%d" % i: i for i in range(count)}
-
-
-def start_waiting(shunt, *command):
-    watcher, waiter = shunt.client(), shunt.client()
-    before = watcher.info("clients")["blocked_clients"]
-    waiter.send(*command)
-    wait_until(lambda: watcher.info("clients")["blocked_clients"] > before, "a blocked client")
-    return waiter
 
 
 def test_long_commands_on_a_big_set_yield_and_are_exact(client):
@@ -88,9 +81,9 @@ def test_random_members_that_could_not_fit_are_refused(client):
 
 def test_waiters_are_served_oldest_first_and_replay_as_plain_pops(shunt):
     client = shunt.client()
-    waiters = [start_waiting(shunt, "BZPOPMAX", "other", "z", 0),
-               start_waiting(shunt, "BZMPOP", 0, 2, "z", "other", "MIN", "COUNT", 2),
-               start_waiting(shunt, "BZPOPMIN", "z", 0)]
+    waiters = [blocked(shunt, client, "BZPOPMAX", "other", "z", 0),
+               blocked(shunt, client, "BZMPOP", 0, 2, "z", "other", "MIN", "COUNT", 2),
+               blocked(shunt, client, "BZPOPMIN", "z", 0)]
     fill(client, "source", numbered(5))
     assert client("ZUNIONSTORE", "z", 1, "source") == 5
     assert [waiter.read() for waiter in waiters] == [
@@ -103,7 +96,7 @@ def test_waiters_are_served_oldest_first_and_replay_as_plain_pops(shunt):
 
 def test_a_waiter_ignores_another_type_and_times_out(shunt):
     client = shunt.client()
-    waiter = start_waiting(shunt, "BZPOPMIN", "z", 0)
+    waiter = blocked(shunt, client, "BZPOPMIN", "z", 0)
     client.pipeline([["RPUSH", "z", "a"], ["DEL", "z"], ["ZADD", "z", 1.5, "b"]])
     assert waiter.read() == [b"z", b"b", b"1.5"]
     assert waiter("BZPOPMIN", "z", 0.01) == NULL_ARRAY

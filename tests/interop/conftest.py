@@ -8,7 +8,7 @@ import pytest
 
 from servers import Redis
 from tests.e2e.conftest import (  # noqa: F401
-    any_shunt, client, fleet, folder, pytest_sessionstart, redis, shunt, stopped)
+    client, fleet, folder, pytest_sessionstart, redis, shunt, stopped)
 
 INSTALLED = Path(__file__).resolve().parents[2] / "build/peers"
 NAMES = ["redis-7.0", "redis-7.2", "redis-8.8", "valkey-9.1"]

@@ -5,25 +5,13 @@ import shutil
 import pytest
 
 from every_type import assert_same, contents, fill, run_all
+from rewrites import rewrite
 from servers import FOUR_CORES
-from tools.compare.hosts import wait_until
-
-
-def rewrite_aof(client):
-    before = client.info("persistence")["aof_rewrites"]
-    client("BGREWRITEAOF")
-
-    def has_ended():
-        info = client.info("persistence")
-        return info["aof_rewrites"] > before and not info["aof_rewrite_in_progress"]
-
-    wait_until(has_ended, "the rewrite")
-    assert client.info("persistence")["aof_last_bgrewrite_status"] == "ok"
 
 
 def fill_base_and_increment(client):
     fill(client, [0, 15])
-    rewrite_aof(client)
+    assert rewrite(client) == "ok"
     fill(client, [3])
     run_all(client, [("LPOP", "list:3"), ("MULTI",), ("RENAME", "set:3", "renamed"),
                      ("PERSIST", "timed"), ("EXEC",)])

@@ -7,7 +7,7 @@ import pytest
 
 from every_type import FAR_MS, assert_same, contents, run_all
 from resp import Error
-from test_files_both_ways import rewrite_aof
+from rewrites import rewrite
 
 NEWER = ["redis-8.8", "valkey-9.1"]
 
@@ -78,7 +78,7 @@ def test_field_deadlines_come_from_either_vendor_and_go_to_redis(peers, stopped,
     theirs = run_on(peer, FIELDS)
     hand_over(peer, stopped, kind)
     ours = stopped.start().client()
-    rewrite_aof(ours)
+    assert rewrite(ours) == "ok"
     hand_over(stopped, redis, kind)
     redis.start("--appendonly", "no" if kind == "dump" else "yes")
     for client in ours, redis.client():

@@ -5,6 +5,7 @@ import pytest
 
 from appliance import CLIENT, CLIENT6, Appliance
 from guest import NICS, booted
+from servers import CRASHES
 from tools.compare.hosts import host_behind_veth, require_isolation, run
 
 HUGEPAGES = 96
@@ -43,5 +44,4 @@ def shunt(guest, switch):
     appliance.stop()
     log = appliance.log
     print(log)
-    for crash in ("Segmentation fault", "Aborted", "Bus error", "Illegal instruction"):
-        assert crash not in log
+    assert not any(crash in log for crash in CRASHES)

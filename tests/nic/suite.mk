@@ -13,9 +13,3 @@ build/tests/nic/faults.so: tests/nic/faults.c | setup
 	@echo "cc $<"
 	@$(CC) -D_GNU_SOURCE -O1 -Wall -Wextra -Werror -shared -fPIC $< -o $@ \
 		$$(pkg-config --cflags libdpdk | sed 's/-I/-isystem /g') -lrte_ethdev
-
-.PHONY: soak-memif
-soak: soak-memif
-soak-memif: all
-	SHUNT_MEMIF_KILLS=500 $(ISOLATED) $(PYTHON) -m pytest tests/e2e/test_memif.py -k under_load \
-		--timeout 1800
