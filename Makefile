@@ -21,7 +21,7 @@ all: setup ## Build the programs into build/bin
 	@$(BUILD_MK) programs compile_commands.json
 
 help: ## List these targets
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: ## Install the Debian packages that are missing
 	@tools/setup.sh
@@ -33,7 +33,7 @@ run: all ## Serve on a TAP device, with the data in build/data. ARGS='--cores 0,
 run-cluster: all ## Serve three shards with replicas, and etcd, with the data in build/data/cluster
 	$(AS_ROOT) $(PYTHON) tools/run_cluster.py build/data/cluster $(ARGS)
 
-test: test-unit test-e2e ## Run the unit tests, then the end-to-end tests
+test: test-unit test-e2e ## Run the unit, end-to-end, TSan and fuzz tests, and the other quick checks
 
 test-unit: setup ## Run the cmocka tests under ASan and UBSan
 	@$(BUILD_MK) $(CHECKED) unit-tests

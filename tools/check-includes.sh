@@ -14,13 +14,15 @@ forbid() {
 forbid base 'store|dataplane|control|tools'
 forbid store 'dataplane|control|tools'
 forbid dataplane 'control|tools'
-forbid dataplane/net 'store|dataplane/(resp|channel|client|command|core|port)'
-forbid dataplane/resp 'dataplane/(net|channel|client|command|core|port)'
-forbid dataplane/channel 'dataplane/(resp|client|command|core|port)'
-forbid dataplane/client 'dataplane/(command|core|port)'
+above_client='snapshot|command|script|core|port'
+forbid dataplane/net "store|dataplane/(resp|channel|client|$above_client)"
+forbid dataplane/resp "dataplane/(net|channel|client|$above_client)"
+forbid dataplane/channel "dataplane/(resp|client|$above_client)"
+forbid dataplane/client "dataplane/($above_client)"
 forbid dataplane/snapshot 'dataplane/(command|core|port)'
 forbid dataplane/command 'dataplane/(core|port)'
+forbid dataplane/script 'dataplane/(core|port)'
 forbid dataplane/core 'dataplane/port'
-forbid dataplane/port 'store|dataplane/(resp|client|command|core)'
-forbid control 'tools|dataplane/(client|command|core|port)'
+forbid dataplane/port 'store|dataplane/(resp|client|snapshot|command|script|core)'
+forbid control "tools|dataplane/(client|$above_client)"
 exit $status

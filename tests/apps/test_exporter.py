@@ -92,4 +92,4 @@ def test_only_the_listed_families_are_missing(shunt, redis, tmp_path):
     ours = families(shunt, tmp_path / "shunt", 9121)
     theirs = families(serve_on_loopback(redis), tmp_path / "redis", 9122)
     listed = (HERE / "missing_metrics.txt").read_text().splitlines()
-    assert sorted(theirs.difference(ours, listed)) == []
+    assert sorted(theirs.difference(ours, listed)) == sorted(ours.intersection(listed)) == []

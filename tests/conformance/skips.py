@@ -6,18 +6,9 @@ from pathlib import Path
 PATH = Path(__file__).with_name("skips.txt")
 INTERNALS_LIMIT = 10  # In each group of files.
 
-
-def has_command(name):
-    return lambda client: client("COMMAND", "INFO", name) != [None]
-
-
 # What a test may be skipped for lack of, and how to tell that it has been built.
 FEATURES = {
     "a live change of port": lambda client: client("CONFIG", "SET", "port", 6379) == "OK",
-    "AOF rewrite": has_command("bgrewriteaof"),
-    "CONFIG REWRITE": has_command("config|rewrite"),
-    "replication": has_command("replicaof"),
-    "snapshots": has_command("bgsave"),
 }
 
 

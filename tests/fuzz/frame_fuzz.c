@@ -326,8 +326,3 @@ void fuzz_run(struct slice input)
         free(run->blanks[i]);
     free(run);
 }
-
-void fuzz_make_seeds(void)
-{
-    script_make_seeds();
-}

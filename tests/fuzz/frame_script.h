@@ -47,6 +47,3 @@ extern const struct mac script_stack_mac;
 struct net_config script_config(unsigned settings);
 
 struct frame_peer script_peer(unsigned index, const struct net_config *config);
-
-/* Adds a seed for each kind of conversation, under a few settings and with a few peers. */
-void script_make_seeds(void);

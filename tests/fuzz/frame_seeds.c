@@ -198,7 +198,8 @@ static void crowd_the_handshake(struct script *script)
     exchange_and_close(script);
 }
 
-void script_make_seeds(void)
+/* A seed for each kind of conversation, under a few settings and with a few peers. */
+void fuzz_make_seeds(void)
 {
     static void (*const conversations[])(struct script *) = {
         talk_to_the_host,

@@ -2,8 +2,7 @@
  * traffic. Every byte must arrive once and in order, every connection must finish, and nothing may
  * be left.
  *
- * SHUNT_SEED is the first seed and SHUNT_SEEDS how many to run. SHUNT_TRACE=1 prints the segments.
- */
+ * SHUNT_SEED is the first seed and SHUNT_SEEDS how many to run. SHUNT_TRACE=1 prints segments. */
 #include <inttypes.h>
 #include <sodium.h>
 
