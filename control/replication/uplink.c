@@ -199,6 +199,8 @@ static void on_loaded(void *context, bool loaded)
         memcpy(replication->lineage.id, link->offered.id, sizeof link->offered.id);
         replication->has_no_past = false;
         following_note_data(control->cluster, link->epoch);
+        /* One more for the flush, since the snapshot may be empty. */
+        dump_count_changes(&control->dump, control->channel.shared->load.keys_loaded + 1);
         history_start(replication, link->offered.offset, link->offered.database);
         log_notice("the full sync has loaded, at offset %" PRIu64, link->offered.offset);
     } else {

@@ -29,6 +29,13 @@ void dump_derive_settings(struct control *control)
                              control->channel.shared->dump.failed;
 }
 
+/* These may wrap, and the difference from the cores' count comes out right. */
+void dump_count_changes(struct dump *dump, uint64_t count)
+{
+    status_of(dump)->saved_changes -= count;
+    dump->changes -= count; /* A save that has had its cut lacks them too. */
+}
+
 static void set_failed(struct dump *dump, bool failed)
 {
     struct control *control = dump->control;

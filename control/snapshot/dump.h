@@ -35,6 +35,9 @@ void dump_close(struct dump *dump);
 /* Works out the settings that follow from the rules and from how the last save went. */
 void dump_derive_settings(struct control *control);
 
+/* Counts towards the rules what the cores don't: a load from a file that isn't kept. */
+void dump_count_changes(struct dump *dump, uint64_t count);
+
 /* Runs SAVE, BGSAVE or control's share of FLUSHALL. False if the command is none of these. */
 bool dump_answer_command(struct dump *dump, const struct slice *args, struct reply *reply);
 

@@ -288,6 +288,17 @@ def test_waitaof_counts_only_replicas_that_have_synced(fleet):
                                       ("WAITAOF", 0, 2, 20)])[1:] == [2, [1, 1], [1, 1]]
 
 
+def test_save_rules_count_what_a_full_sync_brought(fleet):
+    primary, replica = fleet.shunt(), fleet.shunt("--appendonly", "no")
+    assert primary.ask("MSET", "a", 1, "b", 2) == "OK"
+    replica.follow(primary)
+    assert replica.info("persistence")["rdb_changes_since_last_save"] >= 2
+    assert replica.ask("CONFIG", "SET", "save", "1 2") == "OK"
+    wait_until(lambda: replica.info("persistence")["rdb_changes_since_last_save"] == 0, "a save")
+    replica.kill(dataplane=True, control=True)
+    assert replica.start().ask("MGET", "a", "b") == [b"1", b"2"]
+
+
 def test_writes_need_enough_good_replicas(fleet):
     primary = fleet.shunt("--min-replicas-to-write", 1, "--min-replicas-max-lag", 1)
     client = primary.client()
