@@ -9,6 +9,7 @@ import pytest
 from clusters import until
 from resp import Error
 from rewrites import is_rewriting
+from snapshots import hold_walk, release_walk
 
 BRIEF = "cluster-node-timeout 2000\n"
 
@@ -174,6 +175,25 @@ def test_a_replica_that_lacks_the_data_takes_over_only_by_force(cluster):
     assert not replica.shard()["challenged"]
     assert replica.ask("CLUSTER", "FAILOVER", "FORCE") == "OK"
     leads(replica)
+
+
+def test_a_replica_whose_full_sync_ends_after_its_primary_dies_takes_over(cluster):
+    primary, = form(cluster, BRIEF, replicas=0)
+    replica, = cluster.start_nodes(1)
+    write(primary, "{k}1"), write(primary, "{k}2")
+    hold_walk(primary.ask)
+    replica.change("JOIN", "REPLICA", primary.id)
+    until(lambda: "making a snapshot" in replica.log, "the sync to begin")
+    replica.freeze(control=False)
+    release_walk(primary.ask)
+    until(lambda: "turning the AOF off" in replica.log, "the load to begin")
+    seen = len(replica.log)
+    assert primary.ask("CLIENT", "KILL", "TYPE", "replica") == 1
+    until(lambda: "is down" in replica.log[seen:], "the link to drop")
+    primary.kill_everything()
+    replica.thaw()
+    leads(replica)
+    assert replica.ask("MGET", "{k}1", "{k}2") == [b"v", b"v"]
 
 
 def test_a_replica_that_missed_an_epoch_does_not_overwrite_it(cluster):
