@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "control/control.h"
-#include "control/presence.h"
+#include "control/service.h"
 
 static void announce(const struct control *control)
 {
@@ -44,7 +44,7 @@ static void serve(struct control *control)
     control->has_served = true;
     control->failed_starts = 0;
     announce(control);
-    presence_ready();
+    service_ready();
 }
 
 static void on_aof_opened(void *context, bool opened)

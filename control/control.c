@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "base/log.h"
-#include "control/presence.h"
+#include "control/service.h"
 #include "control/supervisor.h"
 
 void control_stop(struct control *control, int exit_status)
@@ -49,7 +49,7 @@ int control_run(struct control *control)
         return EXIT_FAILURE;
     }
     config_announce(&control->config);
-    presence_begin(&control->config);
+    service_begin(&control->config);
 
     control->base = event_base_new();
     aof_init(&control->aof, control->base, &control->config, &control->channel);
@@ -80,7 +80,7 @@ int control_run(struct control *control)
     buffer_free(&control->users.text);
     buffer_free(&control->users.filed);
     event_base_free(control->base);
-    presence_end(&control->config);
+    service_end(&control->config);
     if (control->exit_status == EXIT_SUCCESS)
         log_notice("stopped");
     return control->exit_status;

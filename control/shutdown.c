@@ -16,11 +16,8 @@ static void stop(struct control *control, int exit_status)
 
 static void call_off(struct control *control)
 {
-    struct buffer *callers = &control->shutdown.callers;
-    for (size_t i = 0; i < callers->size / sizeof(struct caller); i++)
-        switchboard_answer(control->switchboard, ((struct caller *)callers->data)[i],
+    switchboard_answer_all(control->switchboard, &control->shutdown.callers,
                            SLICE("-" ERROR_CALLED_OFF "\r\n"));
-    buffer_free(callers);
     control->shutdown = (struct shutdown){0};
     replication_resume(control->replication);
 }
@@ -144,8 +141,7 @@ void shutdown_command(struct control *control, const struct slice *args, size_t 
         reply_error(reply, ERROR_CALLED_OFF);
     } else {
         log_notice("a client asked for a shutdown");
-        struct caller caller = switchboard_caller(control->switchboard);
-        buffer_append(&control->shutdown.callers, &caller, sizeof caller);
+        switchboard_add_caller(control->switchboard, &control->shutdown.callers);
         begin(control, options);
     }
 }

@@ -89,6 +89,18 @@ void pipe_write(struct pipe *pipe, struct slice bytes)
     tell(pipe, MESSAGE_PIPE_DATA, 0, bytes);
 }
 
+size_t pipe_write_from(struct pipe *pipe, struct queue *queue)
+{
+    size_t before = queue->size;
+    while (queue->size > 0 && pipe_room(pipe) > 0) {
+        struct slice bytes = queue_front(queue);
+        bytes.size = LESSER(bytes.size, pipe_room(pipe));
+        pipe_write(pipe, bytes);
+        queue_drop(queue, bytes.size);
+    }
+    return before - queue->size;
+}
+
 void pipe_end(struct pipe *pipe)
 {
     tell(pipe, MESSAGE_PIPE_END, 0, SLICE(""));
@@ -124,7 +136,8 @@ static void handle_pipe_message(struct switchboard *switchboard, const struct me
             pipe->hooks->output(pipe->context, payload);
         } else if (message->type == MESSAGE_PIPE_ACK) {
             pipe->unacknowledged -= message->number;
-            pipe->hooks->writable(pipe->context);
+            if (pipe->hooks->writable)
+                pipe->hooks->writable(pipe->context);
         } else {
             pipe->hooks->closed(pipe->context);
             pipe_free(pipe);
@@ -140,9 +153,21 @@ struct caller switchboard_caller(const struct switchboard *switchboard)
 
 void switchboard_answer(struct switchboard *switchboard, struct caller caller, struct slice reply)
 {
-    struct mailbox *mailbox = &switchboard->lines[caller.core].mailbox;
-    mailbox_send(mailbox, (struct message){.type = MESSAGE_ANSWER, .id = caller.id}, reply);
-    mailbox_flush(mailbox);
+    switchboard_send_to(switchboard, caller.core,
+                        (struct message){.type = MESSAGE_ANSWER, .id = caller.id}, reply);
+}
+
+void switchboard_add_caller(const struct switchboard *switchboard, struct buffer *callers)
+{
+    buffer_append(callers, &switchboard->caller, sizeof switchboard->caller);
+}
+
+void switchboard_answer_all(struct switchboard *switchboard, struct buffer *callers,
+                            struct slice reply)
+{
+    for (size_t i = 0; i < callers->size / sizeof(struct caller); i++)
+        switchboard_answer(switchboard, ((struct caller *)callers->data)[i], reply);
+    buffer_free(callers);
 }
 
 static void answer_call(struct switchboard *switchboard, const struct line *line,

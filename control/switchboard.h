@@ -49,6 +49,11 @@ struct caller switchboard_caller(const struct switchboard *switchboard);
 /* `reply` is finished RESP. The client may have gone. */
 void switchboard_answer(struct switchboard *switchboard, struct caller caller, struct slice reply);
 
+/* The same for a list of struct caller. Answering frees the list. */
+void switchboard_add_caller(const struct switchboard *switchboard, struct buffer *callers);
+void switchboard_answer_all(struct switchboard *switchboard, struct buffer *callers,
+                            struct slice reply);
+
 /* Delivers what the cores have sent, then closes every pipe. Not to be called from a hook. */
 void switchboard_close(struct switchboard *switchboard);
 
@@ -58,7 +63,7 @@ struct pipe;
 struct pipe_hooks {
     /* Output. The core sends a window's worth, and then waits for pipe_acknowledge(). */
     void (*output)(void *context, struct slice bytes);
-    /* pipe_room() has grown. */
+    /* pipe_room() has grown. It may be NULL. */
     void (*writable)(void *context);
     /* The core has closed it. The pipe is gone when this returns. */
     void (*closed)(void *context);
@@ -77,6 +82,9 @@ struct pipe *pipe_open_primary(struct switchboard *switchboard, const struct pri
 /* How much the next pipe_write() may be given. */
 size_t pipe_room(const struct pipe *pipe);
 void pipe_write(struct pipe *pipe, struct slice bytes);
+
+/* Moves as much of the queue as there is room for, and says how much. */
+size_t pipe_write_from(struct pipe *pipe, struct queue *queue);
 
 /* No more input: the core closes the pipe once it has answered everything. */
 void pipe_end(struct pipe *pipe);

@@ -46,8 +46,8 @@ static bool prepare_files(struct rewrite *rewrite)
          !folder_prepare(names, rewrite->config->dbfilename)) ||
         !folder_choose_path(names, LISTING_BASE, base_path))
         return false;
-    unlink(
-        base_path); /* A rewrite that was killed may have left one, and the disk needs the room. */
+    /* A rewrite that was killed may have left one, and the disk needs the room. */
+    unlink(base_path);
     memcpy(rewrite->order.path, base_path, sizeof base_path);
     if (shared->status.aof.state == AOF_OFF)
         return true;

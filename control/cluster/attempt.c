@@ -14,8 +14,7 @@
 enum {
     PARCELS_IN_FLIGHT = 4,
     UNSENT_LIMIT_BYTES = MIB,
-    /* The target's replicas are waited for this often, so that they never fall out of its backlog.
-     */
+    /* The target's replicas are waited for this often, so that they stay within its backlog. */
     SETTLE_EVERY_BYTES = 16 * MIB,
     /* After a round no larger than this, the next is expected to be short enough to hold for. */
     SMALL_ROUND_BYTES = 128 * KIB,

@@ -44,11 +44,6 @@ static void on_output(void *context, struct slice output)
     }
 }
 
-static void on_writable(void *context)
-{
-    (void)context;
-}
-
 static void on_closed(void *context)
 {
     struct conduit *conduit = context;
@@ -59,7 +54,7 @@ static void on_closed(void *context)
 struct conduit *conduit_open(struct switchboard *switchboard, const struct conduit_hooks *hooks,
                              void *context)
 {
-    static const struct pipe_hooks pipe_hooks = {on_output, on_writable, on_closed};
+    static const struct pipe_hooks pipe_hooks = {on_output, .closed = on_closed};
     struct conduit *conduit = allocate(sizeof *conduit);
     *conduit =
         (struct conduit){pipe_open(switchboard, PIPE_MOVER, &pipe_hooks, conduit), hooks, context};

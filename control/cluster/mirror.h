@@ -22,7 +22,8 @@ void mirror_reload(struct mirror *mirror);
 /* Zero until it has been read. */
 int64_t mirror_revision(const struct mirror *mirror);
 
-/* A revision that every node's mirror will reach. The one above may be another user's of etcd. */
+/* A revision that every node's mirror will reach. The one above may be another user's of etcd.
+ * A whole read can't date deletions, so until the next change this may be from before one. */
 int64_t mirror_last_change(const struct mirror *mirror);
 
 /* In order of id. NULL past the last. */

@@ -52,11 +52,6 @@ static bool parse_bind(const struct directive *directive, const char *value, voi
     return why->size == 0 && text_syntax.parse(directive, value, field, why);
 }
 
-static void format_bind(const struct directive *directive, const void *field, struct buffer *out)
-{
-    text_syntax.format(directive, field, out);
-}
-
 static bool open_addresses(struct config *config, const char *word)
 {
     const struct address_list *addresses = &config->settings.start.network.addresses;
@@ -132,7 +127,7 @@ static bool parse_rename(const struct directive *directive, const char *value, v
     return true;
 }
 
-static const struct value_syntax bind_syntax = {parse_bind, format_bind, .takes_words = true},
+static const struct value_syntax bind_syntax = {parse_bind, value_format_text, .takes_words = true},
                                  rename_syntax = {parse_rename, value_format_nothing,
                                                   .takes_words = true};
 

@@ -132,10 +132,4 @@ static bool parse_socket_address(const struct directive *directive, const char *
     return text_syntax.parse(directive, value, field, why);
 }
 
-static void format_socket_address(const struct directive *directive, const void *field,
-                                  struct buffer *out)
-{
-    text_syntax.format(directive, field, out);
-}
-
-const struct value_syntax socket_address_syntax = {parse_socket_address, format_socket_address};
+const struct value_syntax socket_address_syntax = {parse_socket_address, value_format_text};

@@ -153,10 +153,6 @@ void feed_sync(struct feed *feed)
 
 void feed_send(struct feed *feed)
 {
-    while (feed->pipe && feed->unsent.size > 0 && pipe_room(feed->pipe) > 0) {
-        struct slice bytes = queue_front(&feed->unsent);
-        bytes.size = LESSER(bytes.size, pipe_room(feed->pipe));
-        pipe_write(feed->pipe, bytes);
-        queue_drop(&feed->unsent, bytes.size);
-    }
+    if (feed->pipe)
+        pipe_write_from(feed->pipe, &feed->unsent);
 }

@@ -10,11 +10,6 @@ static void on_output(void *context, struct slice bytes)
     pipe_acknowledge(((struct replication *)context)->barrier.pipe);
 }
 
-static void on_writable(void *context)
-{
-    (void)context;
-}
-
 static void on_closed(void *context)
 {
     struct replication *replication = context;
@@ -22,7 +17,7 @@ static void on_closed(void *context)
     replication_wake(replication);
 }
 
-static const struct pipe_hooks hooks = {on_output, on_writable, on_closed};
+static const struct pipe_hooks hooks = {on_output, .closed = on_closed};
 
 void barrier_raise(struct replication *replication)
 {

@@ -16,8 +16,7 @@ void greeting_write(struct greeting *greeting, const struct config *config, stru
 void greeting_name_nodes(struct greeting *greeting, const char *node_id, const char *primary_id,
                          struct buffer *out);
 
-/* What the reply has refused, or NULL. Another option that the primary doesn't know does no harm.
- */
+/* What the reply has refused, or NULL. Any other option may be unknown to the primary. */
 const char *greeting_take_reply(struct greeting *greeting, struct slice line);
 
 /* With no position, it asks for a full sync. */

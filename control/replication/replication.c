@@ -326,7 +326,6 @@ void replication_detach(struct replication *replication)
     replication->is_attached = false;
     if (replication->link)
         uplink_abort(replication->link);
-    replication->control->aof.is_suspended = false; /* By a load that was under way. */
     barrier_abandon(replication);
     replicas_forget(replication);
     milestones_close(&replication->milestones);

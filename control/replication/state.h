@@ -109,7 +109,7 @@ void replication_lose_link(struct replication *replication, bool was_up, bool wa
 
 /* history.c */
 
-/* Begins the stream at `offset`, with an empty backlog. */
+/* Begins the stream at `offset`, keeping the backlog only if it ends there. */
 void history_start(struct replication *replication, uint64_t offset, int database);
 void history_stop(struct replication *replication);
 

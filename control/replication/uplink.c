@@ -120,13 +120,7 @@ static void say_and_free(struct uplink *link, struct buffer *commands)
 static void feed(void *context)
 {
     struct uplink *link = context;
-    while (link->input.size > 0 && pipe_room(link->pipe) > 0) {
-        struct slice bytes = queue_front(&link->input);
-        bytes.size = LESSER(bytes.size, pipe_room(link->pipe));
-        pipe_write(link->pipe, bytes);
-        link->given_offset += bytes.size;
-        queue_drop(&link->input, bytes.size);
-    }
+    link->given_offset += pipe_write_from(link->pipe, &link->input);
     if (link->fd >= 0 && link->input.size < INPUT_LIMIT_BYTES)
         event_add(link->readable, NULL);
     if (link->has_hung_up && link->input.size == 0 && !link->has_ended_pipe) {

@@ -51,19 +51,6 @@ static void set_failed(struct dump *dump, bool failed)
         log_notice("writes are accepted again");
 }
 
-static void await(struct dump *dump, struct buffer *callers)
-{
-    struct caller caller = switchboard_caller(dump->control->switchboard);
-    buffer_append(callers, &caller, sizeof caller);
-}
-
-static void answer(struct dump *dump, struct buffer *callers, struct slice reply)
-{
-    for (size_t i = 0; i < callers->size / sizeof(struct caller); i++)
-        switchboard_answer(dump->control->switchboard, ((struct caller *)callers->data)[i], reply);
-    buffer_free(callers);
-}
-
 static void on_begin(void *context)
 {
     struct dump *dump = context;
@@ -96,8 +83,8 @@ static void wind_up(struct dump *dump, int error)
         buffer_printf(&reply, "-ERR can't save the dump: %s\r\n", strerrordesc_np(error));
     else
         buffer_printf(&reply, "+OK\r\n");
-    answer(dump, &dump->awaiting_cut, buffer_slice(&reply));
-    answer(dump, &dump->awaiting_end, buffer_slice(&reply));
+    switchboard_answer_all(dump->control->switchboard, &dump->awaiting_cut, buffer_slice(&reply));
+    switchboard_answer_all(dump->control->switchboard, &dump->awaiting_end, buffer_slice(&reply));
     buffer_free(&reply);
 }
 
@@ -126,7 +113,7 @@ static void on_cut(void *context)
     }
     dump->changes = desk->changes;
     snapshotter_complete(dump->control->snapshotter, &dump->order, NULL);
-    answer(dump, &dump->awaiting_cut, SLICE(STARTED));
+    switchboard_answer_all(dump->control->switchboard, &dump->awaiting_cut, SLICE(STARTED));
 }
 
 static void order(struct dump *dump, enum dump_kind kind)
@@ -157,7 +144,7 @@ static void supersede(struct dump *dump)
     snapshotter_cancel(dump->control->snapshotter, &dump->order);
     dump->kind = DUMP_NONE;
     status_of(dump)->began_us = 0;
-    answer(dump, &dump->awaiting_cut, SLICE(STARTED));
+    switchboard_answer_all(dump->control->switchboard, &dump->awaiting_cut, SLICE(STARTED));
 }
 
 void dump_cancel(struct dump *dump)
@@ -194,7 +181,7 @@ static void save(struct dump *dump, struct reply *reply)
         return;
     if (dump->kind == DUMP_NONE)
         order(dump, DUMP_AWAITED);
-    await(dump, &dump->awaiting_end);
+    switchboard_add_caller(dump->control->switchboard, &dump->awaiting_end);
 }
 
 /* `when` is "now", "schedule" or, for one in a transaction, "later". */
@@ -214,7 +201,7 @@ static void bgsave(struct dump *dump, struct slice when, struct reply *reply)
     if (must_wait || slice_is(when, "later"))
         reply_raw(reply, SLICE("+Background saving scheduled\r\n"));
     else
-        await(dump, &dump->awaiting_cut);
+        switchboard_add_caller(dump->control->switchboard, &dump->awaiting_cut);
 }
 
 /* The last save needs no help: the flush came before its cut, or it wouldn't have been served. */
@@ -226,7 +213,7 @@ static void follow_flush(struct dump *dump, struct reply *reply)
     if (saves)
         order(dump, DUMP_AWAITED);
     if (saves && snapshotter_current(dump->control->snapshotter) == &dump->order)
-        await(dump, &dump->awaiting_end);
+        switchboard_add_caller(dump->control->switchboard, &dump->awaiting_end);
     else
         reply_ok(reply);
 }

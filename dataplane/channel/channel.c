@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "dataplane/channel/publication.h"
 
 #define MAGIC UINT64_C(0x4e4843544e554853) /* "SHUNTCHN" */
 
@@ -226,23 +227,23 @@ pid_t channel_holder(const struct channel *channel, enum channel_side side)
     return lock.l_pid > 0 ? lock.l_pid : -1;
 }
 
+static void copy_settings(void *to, const void *from)
+{
+    memcpy(to, from, sizeof(struct settings));
+}
+
 void channel_publish_settings(struct channel *channel, const struct settings *settings)
 {
-    uint64_t version = channel_settings_version(channel) + 1;
-    memcpy(&channel->shared->settings[version % 2], settings, sizeof *settings);
-    atomic_store(&channel->shared->settings_version, version);
+    struct channel_layout *shared = channel->shared;
+    publication_write(&shared->settings_version, shared->settings, sizeof *settings, copy_settings,
+                      settings);
 }
 
 uint64_t channel_read_settings(const struct channel *channel, struct settings *settings)
 {
-    for (;;) {
-        uint64_t version = channel_settings_version(channel);
-        memcpy(settings, &channel->shared->settings[version % 2], sizeof *settings);
-        /* The slot is rewritten only after the version has moved on. */
-        atomic_thread_fence(memory_order_acquire);
-        if (channel_settings_version(channel) == version)
-            return version;
-    }
+    const struct channel_layout *shared = channel->shared;
+    return publication_read(&shared->settings_version, shared->settings, sizeof *settings,
+                            copy_settings, settings);
 }
 
 uint64_t channel_changes(const struct channel *channel)

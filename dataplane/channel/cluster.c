@@ -3,8 +3,12 @@
 #include <stddef.h>
 #include <string.h>
 
-static void copy_map(struct cluster_map *to, const struct cluster_map *from)
+#include "dataplane/channel/publication.h"
+
+static void copy_map(void *copy, const void *original)
 {
+    struct cluster_map *to = copy;
+    const struct cluster_map *from = original;
     memcpy(to, from, offsetof(struct cluster_map, nodes));
     memcpy(to->nodes, from->nodes,
            LESSER(to->node_count, (uint16_t)NODE_LIMIT) * sizeof *to->nodes);
@@ -12,19 +16,10 @@ static void copy_map(struct cluster_map *to, const struct cluster_map *from)
 
 void cluster_board_publish(struct cluster_board *board, const struct cluster_map *map)
 {
-    uint64_t version = board->map_version + 1;
-    copy_map(&board->maps[version % 2], map);
-    board->map_version = version;
+    publication_write(&board->map_version, board->maps, sizeof *map, copy_map, map);
 }
 
 uint64_t cluster_board_read(const struct cluster_board *board, struct cluster_map *map)
 {
-    for (;;) {
-        uint64_t version = board->map_version;
-        copy_map(map, &board->maps[version % 2]);
-        /* The copy is rewritten only after the version has moved on. */
-        atomic_thread_fence(memory_order_acquire);
-        if (board->map_version == version)
-            return version;
-    }
+    return publication_read(&board->map_version, board->maps, sizeof *map, copy_map, map);
 }

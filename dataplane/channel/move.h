@@ -30,9 +30,8 @@ enum put_arg {
 };
 
 /* What PUT_VALUE is. */
-#define PUT_FORM_GONE "gone" /* Nothing: the key is to be deleted. */
-#define PUT_FORM_STRING \
-    "string"                 /* A string as it stands, so that neither store copies a long one. */
-#define PUT_FORM_DUMP "dump" /* Any other type, as DUMP gives it. */
+#define PUT_FORM_GONE "gone"     /* Nothing: the key is to be deleted. */
+#define PUT_FORM_STRING "string" /* As it stands, so that neither store copies a long one. */
+#define PUT_FORM_DUMP "dump"     /* Any other type, as DUMP gives it. */
 
 enum { PUT_FIRST_KEY = 3 };

@@ -3,8 +3,12 @@
 #include <stddef.h>
 #include <string.h>
 
-static void copy_status(struct replication_status *to, const struct replication_status *from)
+#include "dataplane/channel/publication.h"
+
+static void copy_status(void *copy, const void *original)
 {
+    struct replication_status *to = copy;
+    const struct replication_status *from = original;
     memcpy(to, from, offsetof(struct replication_status, replicas));
     memcpy(to->replicas, from->replicas,
            LESSER(to->replica_count, (unsigned)REPLICA_LIMIT) * sizeof *to->replicas);
@@ -12,19 +16,10 @@ static void copy_status(struct replication_status *to, const struct replication_
 
 void board_publish_status(struct replication_board *board, const struct replication_status *status)
 {
-    uint64_t version = board->status_version + 1;
-    copy_status(&board->statuses[version % 2], status);
-    board->status_version = version;
+    publication_write(&board->status_version, board->statuses, sizeof *status, copy_status, status);
 }
 
 void board_read_status(const struct replication_board *board, struct replication_status *status)
 {
-    for (;;) {
-        uint64_t version = board->status_version;
-        copy_status(status, &board->statuses[version % 2]);
-        /* The slot is rewritten only after the version has moved on. */
-        atomic_thread_fence(memory_order_acquire);
-        if (board->status_version == version)
-            return;
-    }
+    publication_read(&board->status_version, board->statuses, sizeof *status, copy_status, status);
 }

@@ -4,9 +4,9 @@
 #include "control/config/config.h"
 
 /* As in Redis, a pid file that can't be written is only logged. */
-void presence_begin(const struct config *config);
+void service_begin(const struct config *config);
 
 /* Commands are being answered. */
-void presence_ready(void);
+void service_ready(void);
 
-void presence_end(const struct config *config);
+void service_end(const struct config *config);

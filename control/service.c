@@ -1,11 +1,11 @@
-#include "control/presence.h"
+#include "control/service.h"
 
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/log.h"
 
-void presence_begin(const struct config *config)
+void service_begin(const struct config *config)
 {
     if (!config->pidfile[0])
         return;
@@ -16,12 +16,12 @@ void presence_begin(const struct config *config)
         log_warning("can't write pidfile %s: %m", config->pidfile);
 }
 
-void presence_ready(void)
+void service_ready(void)
 {
     sd_notify(0, "READY=1\nSTATUS=Ready to accept connections");
 }
 
-void presence_end(const struct config *config)
+void service_end(const struct config *config)
 {
     sd_notify(0, "STOPPING=1");
     if (config->pidfile[0])
