@@ -67,9 +67,9 @@ static void fcall(struct call *call)
 struct change {
     struct call *call;
     struct repertoire *base; /* NULL if they take the place of all. */
-    bool replaces;
+    bool replaces, is_restore;
     struct buffer added;
-    size_t added_bytes;
+    size_t added_bytes, replaced_bytes;
     struct buffer why;
 };
 
@@ -84,17 +84,20 @@ static bool add_named(struct change *change, struct slice name, struct slice cod
     size_t count;
     struct function_library **added = added_libraries(change, &count);
     const struct repertoire so_far = {.library_count = count, .libraries = added};
-    bool is_restore = slice_is(change->call->args[1], "restore");
-    if (!change->replaces && change->base && repertoire_find_library(change->base, name))
+    const struct function_library *old =
+        change->base ? repertoire_find_library(change->base, name) : NULL;
+    if (old && !change->replaces)
         return script_fail(&change->why,
-                           is_restore ? "ERR Library %.*s already exists"
-                                      : "ERR Library '%.*s' already exists",
+                           change->is_restore ? "ERR Library %.*s already exists"
+                                              : "ERR Library '%.*s' already exists",
                            SLICE_PRINT(name, QUOTE_LIMIT));
     if (repertoire_find_library(&so_far, name))
         return script_fail(&change->why, "ERR Library '%.*s' already exists",
                            SLICE_PRINT(name, QUOTE_LIMIT));
     change->added_bytes += code.size;
-    if (change->added_bytes + (change->base ? change->base->code_bytes : 0) >
+    change->replaced_bytes += old ? old->code.size : 0;
+    size_t kept_bytes = change->base ? change->base->code_bytes - change->replaced_bytes : 0;
+    if (kept_bytes + change->added_bytes >
             (size_t)change->call->worker->settings.script_memory_bytes &&
         !change->call->client->is_loader)
         return script_fail(&change->why, "OOM the libraries' code would pass script-memory-limit");
@@ -224,7 +227,7 @@ static void log_restore(const struct change *change, struct slice policy)
 static void function_restore(struct call *call)
 {
     struct slice policy = call->count > 3 ? call->args[3] : SLICE("APPEND");
-    struct change change = {call, .replaces = slice_is(policy, "replace")};
+    struct change change = {call, .replaces = slice_is(policy, "replace"), .is_restore = true};
     if (call->count > 4) {
         call_reject_extra_args(call);
     } else if (!change.replaces && !slice_is(policy, "append") && !slice_is(policy, "flush")) {
@@ -297,9 +300,8 @@ static void describe_library(struct reply *reply, const struct function_library 
     reply_array(reply, library->function_count);
     for (size_t i = 0; i < library->function_count; i++)
         describe_function(reply, &library->functions[i]);
-    if (with_code) {
+    if (with_code)
         reply_field(reply, "library_code", buffer_slice(&library->code));
-    }
 }
 
 static bool read_list_options(struct call *call, bool *with_code, const struct slice **pattern)

@@ -146,7 +146,7 @@ struct cached *cache_take_plan(struct call *call, bool is_sha)
 
 static bool compile(struct call *call, struct script_engine *engine, struct slice source)
 {
-    if (engine_compile(engine, shebang_skip(source), "@user_script"))
+    if (engine_compile(engine, call, shebang_skip(source), "@user_script"))
         return true;
     reply_error(call->reply, "ERR Error compiling script (new function): %s",
                 lua_tostring(engine->lua, -1));

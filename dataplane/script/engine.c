@@ -159,10 +159,18 @@ bool engine_load(lua_State *lua, struct slice source, const char *name)
     return lua_load(lua, read_piece, &(struct reading){{SLICE(" "), source}}, name) == 0;
 }
 
-bool engine_compile(struct script_engine *engine, struct slice source, const char *name)
+/* A replay repeats what was once allowed. */
+static void apply_limit(struct script_engine *engine, const struct call *call)
+{
+    if (!call->client->is_loader)
+        engine->limit_bytes = (size_t)engine->worker->settings.script_memory_bytes;
+}
+
+bool engine_compile(struct script_engine *engine, const struct call *call, struct slice source,
+                    const char *name)
 {
     if (source.size <= SOURCE_LIMIT_BYTES)
-        engine->limit_bytes = (size_t)engine->worker->settings.script_memory_bytes;
+        apply_limit(engine, call);
     bool compiled = engine_load(engine->lua, source, name);
     engine->limit_bytes = SIZE_MAX;
     return compiled;
@@ -171,8 +179,7 @@ bool engine_compile(struct script_engine *engine, struct slice source, const cha
 int engine_call(struct script_engine *engine, int argument_count)
 {
     size_t before_bytes = engine->used_bytes;
-    if (!engine->run->call->client->is_loader)
-        engine->limit_bytes = (size_t)engine->worker->settings.script_memory_bytes;
+    apply_limit(engine, engine->run->call);
     engine->work = 0;
     hook_after(engine->lua, ENGINE_WORK_PER_SLICE);
     int status = lua_pcall(engine->lua, argument_count, 1, SLOT_HANDLER);

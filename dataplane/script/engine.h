@@ -62,7 +62,8 @@ static inline struct script_engine *engine_of(lua_State *lua)
 bool engine_load(lua_State *lua, struct slice source, const char *name);
 
 /* The same under the memory limit, for when no script is running. */
-bool engine_compile(struct script_engine *engine, struct slice source, const char *name);
+bool engine_compile(struct script_engine *engine, const struct call *call, struct slice source,
+                    const char *name);
 
 /* As lua_pcall() with one result, for `engine->run`. */
 int engine_call(struct script_engine *engine, int argument_count);

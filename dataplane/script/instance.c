@@ -148,7 +148,8 @@ static bool run_top_level(struct call *call, const struct function_library *libr
 {
     struct script_engine *engine = engine_for(call->worker);
     lua_State *lua = engine->lua;
-    if (!engine_compile(engine, shebang_skip(buffer_slice(&library->code)), "@user_function")) {
+    if (!engine_compile(engine, call, shebang_skip(buffer_slice(&library->code)),
+                        "@user_function")) {
         buffer_printf(why, "ERR Error compiling function: %s", lua_tostring(lua, -1));
         engine_tidy(engine);
         return false;

@@ -82,6 +82,19 @@ def test_a_command_that_fails_on_its_data_is_counted_and_passed_over(stopped):
     assert "LPUSH b x: WRONGTYPE" in stopped.log
 
 
+def test_what_fails_for_lack_of_a_scripts_unlogged_write_is_passed_over(stopped):
+    client = stopped.start().client()
+    client.pipeline([("PFADD", "hll", 1), ("APPEND", "hll", "damage"),
+                     ("XADD", "stream", f"{2**64 - 1}-{2**64 - 1}", "f", "v"),
+                     ("CF.RESERVE", "filter", 4), ("CF.INSERT", "filter", "ITEMS", *range(500))])
+    client("EVAL", "redis.set_repl(redis.REPL_NONE) redis.call('del', unpack(KEYS))",
+           3, "hll", "stream", "filter")
+    assert client.pipeline([("PFADD", "hll", 2), ("XADD", "stream", "1-1", "f", "v"),
+                            ("CF.ADD", "filter", "item")]) == [1, b"1-1", 1]
+    stopped.stop()
+    assert stopped.start().client().info("stats")["unexpected_error_replies"] == 4
+
+
 def test_commands_keep_their_order_while_all_cores_replay(stopped, redis):
     choose = random.Random(5).randrange
     commands = []

@@ -66,3 +66,24 @@ def test_a_load_that_never_ends_changes_nothing(client):
     reply = client("FUNCTION", "LOAD", "REPLACE", library("f", "return 2") + " while true do end")
     assert "FUNCTION LOAD timeout" in reply.text
     assert client("FCALL", "f", 0) == 1
+
+
+def test_a_replaced_library_makes_room_for_the_new_one(stopped):
+    client = stopped.start("--script-memory-limit", "1mb").client()
+    padding = " " * 600_000
+    for version in range(2):
+        assert client("FUNCTION", "LOAD", "REPLACE",
+                      library("f", f"return {version}{padding}")) == b"f"
+    assert client("FUNCTION", "RESTORE", client("FUNCTION", "DUMP"), "REPLACE") == "OK"
+    assert client("FUNCTION", "LOAD", "REPLACE", library("g", padding)) == Error(
+        "OOM the libraries' code would pass script-memory-limit")
+    assert client("FCALL", "f", 0) == 1
+
+
+def test_a_lower_memory_limit_does_not_stop_a_replay(stopped):
+    client = stopped.start().client()
+    client("FUNCTION", "LOAD", library("f", f"return #'{'x' * 2_000_000}'"))
+    stopped.stop()
+    client = stopped.start("--script-memory-limit", "1mb").client()
+    assert client("CONFIG", "SET", "script-memory-limit", "64mb") == "OK"
+    assert client("FCALL", "f", 0) == 2_000_000

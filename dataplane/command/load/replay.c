@@ -18,6 +18,7 @@ static bool is_down_to_data(struct slice error)
         "BUSYKEY ",
         "BUSYGROUP ",
         "NOGROUP ",
+        "INVALIDOBJ ",
         "ERR no such key",
         "ERR index out of range",
         "ERR value is not an integer or out of range",
@@ -27,6 +28,8 @@ static bool is_down_to_data(struct slice error)
         "ERR increment would produce NaN",
         "ERR resulting score is not a number",
         "ERR One or more scores can't be converted",
+        "ERR could not decode requested zset member",
+        "ERR The stream has exhausted the last possible ID",
         "ERR The ID specified in XADD is equal or smaller",
         "ERR The ID specified in XSETID is smaller",
         "ERR The entries_added specified in XSETID is smaller",
@@ -35,6 +38,8 @@ static bool is_down_to_data(struct slice error)
         "ERR not found",
         "Not found",
         "Cuckoo filter was not found",
+        "Maximum expansions reached",
+        "Couldn't load chunk!",
     };
     for (size_t i = 0; i < LENGTH(beginnings); i++) {
         size_t size = strlen(beginnings[i]);
