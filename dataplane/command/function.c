@@ -6,7 +6,7 @@
 #include "dataplane/command/help.h"
 #include "dataplane/command/script.h"
 #include "dataplane/script/instance.h"
-#include "dataplane/script/run.h"
+#include "dataplane/script/job.h"
 #include "store/rdb/checksum.h"
 #include "store/rdb/payload.h"
 
@@ -34,7 +34,7 @@ static unsigned fcall_flags(struct worker *worker, const struct request *request
         return 0; /* It is about to park. */
     const struct function *function =
         repertoire_find_function(instance_refresh(engine_for(worker)), request->args[1]);
-    return function ? run_flags(worker, function->traits, read_only) : 0;
+    return function ? job_flags(worker, function->traits, read_only) : 0;
 }
 
 static void fcall(struct call *call)
@@ -55,10 +55,10 @@ static void fcall(struct call *call)
     struct job job = {RUN_FUNCTION, function->name, function->traits,
                       script_is_read_only(call->request)};
     struct buffer why = {0};
-    if (!run_count_keys(call, "ERR Bad number of keys provided", &job.key_count))
+    if (!job_count_keys(call, "ERR Bad number of keys provided", &job.key_count))
         return;
     if (instance_push(call, function, &why))
-        run_job(call, &job);
+        job_run(call, &job);
     else
         reply_with(call, &why);
 }

@@ -3,7 +3,7 @@
 
 #include "dataplane/command/help.h"
 #include "dataplane/script/cache.h"
-#include "dataplane/script/run.h"
+#include "dataplane/script/job.h"
 
 #define ERROR_NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
 
@@ -38,13 +38,13 @@ static unsigned flags_of(struct worker *worker, const struct request *request, b
 {
     bool read_only = script_is_read_only(request);
     if (queued)
-        return run_flags(worker, traits_for_exec(worker, request->args[1], is_sha), read_only);
+        return job_flags(worker, traits_for_exec(worker, request->args[1], is_sha), read_only);
     if (worker->nested)
         return 0; /* It is about to park. */
     const struct cached *cached = cache_plan(engine_for(worker), request, is_sha);
     if (likely(cached))
-        return run_flags(worker, cached_script(cached)->traits, read_only);
-    return is_sha ? 0 : run_flags(worker, traits_of_unknown(request->args[1]), read_only);
+        return job_flags(worker, cached_script(cached)->traits, read_only);
+    return is_sha ? 0 : job_flags(worker, traits_of_unknown(request->args[1]), read_only);
 }
 
 static unsigned script_eval_flags(struct worker *worker, const struct request *request, bool queued)
@@ -62,7 +62,7 @@ static void evaluate(struct call *call, bool is_sha)
 {
     struct cached *cached = cache_take_plan(call, is_sha);
     struct job job = {.kind = RUN_SCRIPT, .read_only = script_is_read_only(call->request)};
-    if (!run_count_keys(call, ERROR_NOT_INTEGER, &job.key_count))
+    if (!job_count_keys(call, ERROR_NOT_INTEGER, &job.key_count))
         return;
     if (!cached && is_sha)
         reply_error(call->reply, ERROR_NO_SCRIPT);
@@ -72,7 +72,7 @@ static void evaluate(struct call *call, bool is_sha)
         return;
     job.name = cached_script(cached)->sha.text;
     job.traits = cached_script(cached)->traits;
-    run_job(call, &job);
+    job_run(call, &job);
 }
 
 static void script_eval(struct call *call)

@@ -1,5 +1,5 @@
 /* A command's reply as a Lua value, read where it lies in its queue. The server wrote these bytes,
- * so they are well formed. */
+ * so they are well formed, and no command gives a big number or an attribute. */
 #include <assert.h>
 
 #include "dataplane/script/conversion.h"
@@ -158,9 +158,8 @@ static void push_value(struct reading *reading)
             push_aggregate(reading, type, integer_in(line));
         break;
     case '+':
-    case '(':
         engine_push_slice(lua, line);
-        wrap(lua, type == '+' ? "ok" : "big_number");
+        wrap(lua, "ok");
         break;
     case '-':
         conversion_push_error(lua, line);
@@ -177,11 +176,6 @@ static void push_value(struct reading *reading)
         break;
     case '=':
         push_verbatim(lua, take_body(reading, (size_t)integer_in(line)));
-        break;
-    case '|':
-        push_aggregate(reading, '%', integer_in(line));
-        lua_pop(lua, 1);
-        push_value(reading);
         break;
     default:
         lua_pushnil(lua);

@@ -3,8 +3,6 @@
 #include "base/allocate.h"
 #include "dataplane/command/cluster/route.h"
 
-enum { FIRST_KEY = 3 };
-
 static void allow_slot(struct run *run, unsigned slot)
 {
     run->slots[slot / 64] |= (uint64_t)1 << slot % 64;
@@ -30,7 +28,7 @@ bool locality_admits_job(struct run *run, const struct job *job)
         return true;
     run->slots = allocate_zeroed(SLOT_COUNT / 8);
     for (size_t i = 0; i < job->key_count; i++)
-        allow_slot(run, slot_of(call->args[FIRST_KEY + i]));
+        allow_slot(run, slot_of(call->args[JOB_FIRST_KEY + i]));
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* What a cluster asks of a script, for a client that sees one. Each is false, having replied. */
 #pragma once
 
-#include "dataplane/script/run.h"
+#include "dataplane/script/job.h"
 
 /* Before it runs. This may give the run its `slots`, which the caller frees. */
 bool locality_admits_job(struct run *run, const struct job *job);

@@ -1,5 +1,5 @@
 /* The libraries of functions, as all cores see them. A repertoire never changes: the token's holder
- * makes a new one and publishes it. Catalogs and their libraries are counted by reference. */
+ * makes a new one and publishes it. Repertoires and their libraries are counted by reference. */
 #pragma once
 
 #include "dataplane/script/library.h"

@@ -46,23 +46,6 @@ struct run {
     _Atomic bool is_killed;
 };
 
-/* For a row's `more_flags`. */
-unsigned run_flags(struct worker *worker, struct traits traits, bool read_only);
-
-/* Reads how many of the arguments from the fourth on are keys. False, having replied. */
-bool run_count_keys(struct call *call, const char *complaint, size_t *key_count);
-
-struct job {
-    enum run_kind kind;
-    const char *name;
-    struct traits traits;
-    bool read_only;
-    size_t key_count;
-};
-
-/* Runs the Lua function on top of the engine's stack and replies, or else parks the call. */
-void run_job(struct call *call, const struct job *job);
-
 /* Bracket engine_call() for a `run` that has its call, kind and name. */
 void run_begin(struct run *run, struct script_engine *engine);
 void run_end(struct run *run, struct script_engine *engine);
