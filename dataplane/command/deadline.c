@@ -80,48 +80,50 @@ bool deadline_remove(struct call *call, struct key *key)
     return true;
 }
 
-struct conditions {
-    bool nx, xx, gt, lt;
-};
+unsigned deadline_condition_named(struct slice option)
+{
+    return slice_is(option, "nx")   ? IF_NO_DEADLINE
+           : slice_is(option, "xx") ? IF_ANY_DEADLINE
+           : slice_is(option, "gt") ? IF_LATER
+           : slice_is(option, "lt") ? IF_EARLIER
+                                    : 0;
+}
 
-static bool parse_conditions(struct call *call, struct conditions *only)
+bool deadline_conditions_hold(unsigned conditions, int64_t old_ms, int64_t new_ms)
+{
+    /* No deadline counts as one infinitely far off. */
+    if (old_ms == NO_DEADLINE)
+        return !(conditions & (IF_ANY_DEADLINE | IF_LATER));
+    return !(conditions & IF_NO_DEADLINE) && (!(conditions & IF_LATER) || new_ms > old_ms) &&
+           (!(conditions & IF_EARLIER) || new_ms < old_ms);
+}
+
+static bool parse_conditions(struct call *call, unsigned *conditions)
 {
     for (size_t position = 3; position < call->count; position++) {
         struct slice option = call->args[position];
-        bool *condition = slice_is(option, "nx")   ? &only->nx
-                          : slice_is(option, "xx") ? &only->xx
-                          : slice_is(option, "gt") ? &only->gt
-                          : slice_is(option, "lt") ? &only->lt
-                                                   : NULL;
+        unsigned condition = deadline_condition_named(option);
         if (!condition)
             return call_fail(call, "ERR Unsupported option %.*s", SLICE_PRINT(option, 512));
-        *condition = true;
+        *conditions |= condition;
     }
-    if (only->nx && (only->xx || only->gt || only->lt))
+    if (*conditions & IF_NO_DEADLINE && *conditions != IF_NO_DEADLINE)
         return call_fail(call,
                          "ERR NX and XX, GT or LT options at the same time are not compatible");
-    if (only->gt && only->lt)
+    if (*conditions & IF_LATER && *conditions & IF_EARLIER)
         return call_fail(call, "ERR GT and LT options at the same time are not compatible");
     return true;
 }
 
-static bool conditions_hold(struct conditions only, int64_t old_ms, int64_t new_ms)
-{
-    /* No deadline counts as one infinitely far off. */
-    if (old_ms == NO_DEADLINE)
-        return !only.xx && !only.gt;
-    return !only.nx && (!only.gt || new_ms > old_ms) && (!only.lt || new_ms < old_ms);
-}
-
 static void expire_by(struct call *call, enum time_form form)
 {
-    struct conditions only = {0};
+    unsigned conditions = 0;
     int64_t deadline_ms;
-    if (!parse_conditions(call, &only) || !deadline_parse(call, 2, form, &deadline_ms))
+    if (!parse_conditions(call, &conditions) || !deadline_parse(call, 2, form, &deadline_ms))
         return;
     struct key key = call_key(call, 1);
-    bool applies =
-        call_lookup(call, &key) && conditions_hold(only, entry_deadline(key.entry), deadline_ms);
+    bool applies = call_lookup(call, &key) &&
+                   deadline_conditions_hold(conditions, entry_deadline(key.entry), deadline_ms);
     if (applies)
         deadline_set(call, &key, deadline_ms);
     reply_integer(call->reply, applies);

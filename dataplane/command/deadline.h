@@ -41,6 +41,18 @@ int64_t deadline_jitter_percent(const struct call *call);
 /* A time from now, longer at random by up to `percent`. It overflows no more than it did. */
 int64_t deadline_lengthen(struct call *call, int64_t life_ms, int64_t percent);
 
+/* NX, XX, GT and LT, for a key's deadline or a field's. */
+enum deadline_condition {
+    IF_NO_DEADLINE = 1 << 0,
+    IF_ANY_DEADLINE = 1 << 1,
+    IF_LATER = 1 << 2,
+    IF_EARLIER = 1 << 3,
+};
+
+/* Zero if it names none. */
+unsigned deadline_condition_named(struct slice option);
+bool deadline_conditions_hold(unsigned conditions, int64_t old_ms, int64_t new_ms);
+
 /* Sets an existing key's deadline, or deletes the key if that has come. Announces and logs it. */
 void deadline_set(struct call *call, struct key *key, int64_t deadline_ms);
 

@@ -1,5 +1,10 @@
 #include "dataplane/command/popping.h"
 
+bool popping_parse_count(struct call *call, int64_t *most)
+{
+    return call_count(call, 2, 0, "ERR value is out of range, must be positive", most);
+}
+
 static bool waits(const struct call *call)
 {
     return call->command->flags & BLOCKING;

@@ -1,7 +1,10 @@
-/* What the commands that pop from the first of several keys share, for lists and sorted sets. */
+/* What the commands that pop from lists, sets and sorted sets share. */
 #pragma once
 
 #include "dataplane/command/blocking.h"
+
+/* Reads the count in "key count". False, having replied, if it won't do. */
+bool popping_parse_count(struct call *call, int64_t *most);
 
 /* Finds the first of the keys that exists. False, having replied or blocked, if none does or it has
  * another type. Only a BLOCKING command blocks. */

@@ -44,21 +44,12 @@ static bool find_field(struct pass *pass, size_t i, struct field *field)
     return fields_find(pass->call, &pass->key, position, field);
 }
 
-static bool condition_holds(unsigned condition, int64_t old_ms, int64_t new_ms)
-{
-    /* No deadline counts as one infinitely far off. */
-    if (old_ms == NO_DEADLINE)
-        return condition != IF_ANY_DEADLINE && condition != IF_LATER;
-    return condition != IF_NO_DEADLINE && (condition != IF_LATER || new_ms > old_ms) &&
-           (condition != IF_EARLIER || new_ms < old_ms);
-}
-
 static enum outcome change_field(struct pass *pass, struct field *field)
 {
     const struct field_options *options = &pass->options;
     if (options->timing == TIMING_REMOVE && field->deadline_ms == NO_DEADLINE)
         return FIELD_HAS_NO_DEADLINE;
-    if (!condition_holds(options->condition, field->deadline_ms, options->deadline_ms))
+    if (!deadline_conditions_hold(options->condition, field->deadline_ms, options->deadline_ms))
         return FIELD_FAILS_CONDITION;
     buffer_append(&pass->changed, &field->name, sizeof field->name);
     if (pass->deletes) {
@@ -177,10 +168,10 @@ static void hgetdel(struct call *call)
 
 static bool all_may_be_set(struct pass *pass)
 {
-    unsigned condition = pass->options.condition;
-    for (size_t i = 0; condition && i < pass->options.named.count; i++) {
+    enum field_presence presence = pass->options.presence;
+    for (size_t i = 0; presence != PRESENCE_UNSAID && i < pass->options.named.count; i++) {
         struct field field;
-        if (find_field(pass, i, &field) != (condition == IF_ALL_EXIST))
+        if (find_field(pass, i, &field) != (presence == IF_ALL_EXIST))
             return false;
     }
     return true;

@@ -62,11 +62,7 @@ bool field_options_parse_hexpire(struct call *call, enum time_form form,
         return false;
     for (size_t position = 3; position < call->count; position++) {
         struct slice option = call->args[position];
-        unsigned condition = slice_is(option, "nx")   ? IF_NO_DEADLINE
-                             : slice_is(option, "xx") ? IF_ANY_DEADLINE
-                             : slice_is(option, "gt") ? IF_LATER
-                             : slice_is(option, "lt") ? IF_EARLIER
-                                                      : 0;
+        unsigned condition = deadline_condition_named(option);
         options->condition |= condition;
         if (condition)
             continue;
@@ -136,9 +132,9 @@ static bool parse_access_option(struct call *call, size_t *position, bool sets,
     }
     if (!sets || !(slice_is(option, "fnx") || slice_is(option, "fxx")))
         return parse_timing(call, position, sets, options);
-    if (options->condition)
+    if (options->presence != PRESENCE_UNSAID)
         return call_fail(call, "ERR Only one of FXX or FNX arguments can be specified");
-    options->condition = slice_is(option, "fnx") ? IF_NONE_EXISTS : IF_ALL_EXIST;
+    options->presence = slice_is(option, "fnx") ? IF_NONE_EXISTS : IF_ALL_EXIST;
     return true;
 }
 

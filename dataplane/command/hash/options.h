@@ -5,13 +5,11 @@
 #include "dataplane/command/deadline.h"
 #include "dataplane/command/hash/fields.h"
 
-enum field_condition {
-    IF_NO_DEADLINE = 1 << 0,
-    IF_ANY_DEADLINE = 1 << 1,
-    IF_LATER = 1 << 2,
-    IF_EARLIER = 1 << 3,
-    IF_NONE_EXISTS = 1 << 4,
-    IF_ALL_EXIST = 1 << 5,
+/* HSETEX's FNX and FXX. */
+enum field_presence {
+    PRESENCE_UNSAID,
+    IF_NONE_EXISTS,
+    IF_ALL_EXIST,
 };
 
 enum field_timing {
@@ -23,7 +21,8 @@ enum field_timing {
 
 struct field_options {
     struct named_fields named;
-    unsigned condition; /* One, or none. */
+    unsigned condition; /* One deadline_condition, or none. */
+    enum field_presence presence;
     enum field_timing timing;
     int64_t deadline_ms; /* For TIMING_SET. Zero is then a time, long past. */
 };

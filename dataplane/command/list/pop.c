@@ -29,8 +29,7 @@ static void take(struct call *call, struct key *key, enum side side, size_t coun
 static void pop_several(struct call *call, struct key *key, enum side side)
 {
     int64_t most;
-    if (!call_count(call, 2, 0, "ERR value is out of range, must be positive", &most) ||
-        !call_find(call, key, TYPE_LIST))
+    if (!popping_parse_count(call, &most) || !call_find(call, key, TYPE_LIST))
         return;
     if (!key->entry) {
         reply_null_array(call->reply);

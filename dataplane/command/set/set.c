@@ -2,6 +2,7 @@
 #include "store/set/set.h"
 
 #include "dataplane/command/members.h"
+#include "dataplane/command/popping.h"
 #include "dataplane/command/set/algebra.h"
 #include "store/members_sample.h"
 
@@ -121,8 +122,7 @@ static void pop_all(struct call *call, struct key *key)
 static void spop_with_count(struct call *call, struct key *key)
 {
     int64_t asked;
-    if (!call_count(call, 2, 0, "ERR value is out of range, must be positive", &asked) ||
-        !call_find(call, key, TYPE_SET))
+    if (!popping_parse_count(call, &asked) || !call_find(call, key, TYPE_SET))
         return;
     size_t size = key->entry ? members_count(key->entry) : 0, count = LESSER((size_t)asked, size);
     if (call_postpone(call, count))

@@ -30,9 +30,7 @@ static void pop(struct call *call, enum end end)
         reply_error(call->reply, ERROR_SYNTAX);
         return;
     }
-    if ((has_count &&
-         !call_count(call, 2, 0, "ERR value is out of range, must be positive", &most)) ||
-        !call_find(call, &key, TYPE_ZSET))
+    if ((has_count && !popping_parse_count(call, &most)) || !call_find(call, &key, TYPE_ZSET))
         return;
     struct zset_span span = span_at(&key, end, most);
     if (call_postpone(call, 3 * span.count))
