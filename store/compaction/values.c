@@ -141,12 +141,11 @@ static bool compact_by_id(struct catalog *catalog, bool has_links, struct mover 
     return true;
 }
 
-/* What a catalog of links has at `rank`. Its leaves are moved as they are come to. */
-static void *target_at(struct catalog *catalog, struct mover *mover, size_t rank)
+/* What the link under the cursor leads to. A catalog's leaves are moved as they are come to. */
+static void *follow(struct catalog *catalog, struct mover *mover, struct catalog_cursor *at,
+                    void *link)
 {
-    struct catalog_cursor at;
-    void *link = catalog_at(catalog, rank, &at);
-    return catalog_target(at.slot == 0 ? catalog_compact_leaf(catalog, mover, &at) : link);
+    return catalog_target(at->slot == 0 ? catalog_compact_leaf(catalog, mover, at) : link);
 }
 
 /* Part 0 of a group is its pending entries, and the others are its consumers. The records of groups
@@ -154,16 +153,21 @@ static void *target_at(struct catalog *catalog, struct mover *mover, size_t rank
 static bool compact_group(struct stream_group *group, struct mover *mover,
                           struct bookmark *bookmark)
 {
-    for (; bookmark->inner <= group->consumers.count; bookmark->inner++) {
+    if (bookmark->inner == 0) {
+        if (mover->budget == 0 || !compact_by_id(&group->pending, false, mover, &bookmark->id))
+            return false;
+        mover_spend(mover, 1);
+        bookmark->inner++;
+    }
+    struct catalog_cursor at;
+    for (void *link = catalog_at(&group->consumers, bookmark->inner - 1, &at); link;
+         link = catalog_next(&at), bookmark->inner++) {
         if (mover->budget == 0)
             return false;
-        struct consumer *consumer =
-            bookmark->inner > 0 ? target_at(&group->consumers, mover, bookmark->inner - 1) : NULL;
-        if (!compact_by_id(consumer ? &consumer->pending_ids : &group->pending, false, mover,
-                           &bookmark->id))
+        struct consumer *consumer = follow(&group->consumers, mover, &at, link);
+        if (!compact_by_id(&consumer->pending_ids, false, mover, &bookmark->id))
             return false;
-        /* Both were found by counting leaves. */
-        mover_spend(mover, 1 + (bookmark->outer + bookmark->inner) / 32);
+        mover_spend(mover, 1);
     }
     return true;
 }
@@ -176,8 +180,10 @@ bool compact_stream(struct entry *entry, struct mover *mover, struct bookmark *b
             return false;
         bookmark->stage++;
     }
-    for (; bookmark->outer < stream->groups.count; bookmark->outer++, bookmark->inner = 0) {
-        if (!compact_group(target_at(&stream->groups, mover, bookmark->outer), mover, bookmark))
+    struct catalog_cursor at;
+    for (void *link = catalog_at(&stream->groups, bookmark->outer, &at); link;
+         link = catalog_next(&at), bookmark->outer++, bookmark->inner = 0) {
+        if (!compact_group(follow(&stream->groups, mover, &at, link), mover, bookmark))
             return false;
     }
     return true;

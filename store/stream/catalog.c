@@ -136,6 +136,8 @@ void *catalog_ceiling(const struct catalog *catalog, union catalog_key key,
 
 void *catalog_at(const struct catalog *catalog, size_t rank, struct catalog_cursor *cursor)
 {
+    if (rank >= catalog->count)
+        return NULL;
     struct catalog_node *leaf = catalog->first;
     for (; rank >= leaf->count; leaf = leaf->next)
         rank -= leaf->count;

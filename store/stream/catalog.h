@@ -61,7 +61,7 @@ void *catalog_ceiling(const struct catalog *catalog, union catalog_key key,
 void *catalog_floor(const struct catalog *catalog, union catalog_key key,
                     struct catalog_cursor *cursor);
 
-/* By counting from the first. The rank must exist. */
+/* By counting leaves from the first, so step on from it rather than ask for each rank. */
 void *catalog_at(const struct catalog *catalog, size_t rank, struct catalog_cursor *cursor);
 
 struct mover;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "store/compaction/partition.h"
+#include "store/stream/group.h"
 #include "store/string.h"
 #include "tests/support/store_fixture.h"
 #include "tests/support/test.h"
@@ -134,6 +135,38 @@ TEST(compaction_walks_a_large_collection_within_its_budget)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(a_large_collection_is_freed_a_few_blocks_at_a_time_however_it_ends),
+TEST(compaction_takes_a_slice_of_a_streams_groups_or_consumers_at_a_time)
+{
+    enum { COUNT = 20000, WORK = 512 };
+    struct store_fixture *fixture = store_fixture_new();
+    struct heap *heap = &fixture->heap;
+    struct key key = find(fixture, SLICE("big"));
+    keyspace_put(&fixture->access, &key, stream_new(heap, key.name));
+    struct stream_group *group =
+        group_create(stream_of(key.entry), heap, SLICE("first"), STREAM_ID_MIN, 0);
+    char text[32];
+    for (size_t i = 0; i < COUNT; i++) {
+        group_create(stream_of(key.entry), heap, numbered(text, i), STREAM_ID_MIN, 0);
+        group_add_consumer(group, heap, numbered(text, i), 0);
+    }
+
+    struct mover mover = {.heap = heap, .may_grow = true};
+    struct partition_bookmark bookmark = {0};
+    size_t slices = 0;
+    for (bool is_through = false; !is_through; slices++) {
+        mover.budget = WORK;
+        is_through = compact_partition(fixture->store, key.partition, &mover, &bookmark);
+    }
+    assert_in_range(slices, 2 * COUNT / WORK, 4 * COUNT / WORK);
+    const struct stream *stream = stream_of(find(fixture, SLICE("big")).entry);
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_non_null(group_find(stream, numbered(text, i)));
+        assert_non_null(group_find_consumer(group, numbered(text, i)));
+    }
+    store_fixture_free(fixture);
+}
+
+RUN_TESTS(cmocka_unit_test(compaction_takes_a_slice_of_a_streams_groups_or_consumers_at_a_time),
+          cmocka_unit_test(a_large_collection_is_freed_a_few_blocks_at_a_time_however_it_ends),
           cmocka_unit_test(an_index_of_keys_that_share_a_tag_is_resized_a_few_buckets_at_a_time),
           cmocka_unit_test(compaction_walks_a_large_collection_within_its_budget))
