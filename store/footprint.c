@@ -30,14 +30,10 @@ static size_t sample_scale(const struct sample *sample, size_t count)
     return sample->count ? (size_t)((unsigned __int128)sample->bytes * count / sample->count) : 0;
 }
 
-static size_t size_of(const void *block)
-{
-    return block ? heap_block_size(block) : 0;
-}
-
 static size_t of_entry(const struct entry *entry)
 {
-    return size_of(entry) + (entry_has_object(entry) ? size_of(entry_object(entry)) : 0);
+    return heap_block_size(entry) +
+           (entry_has_object(entry) ? heap_block_size(entry_object(entry)) : 0);
 }
 
 static size_t of_index(const struct index *index, struct sample members)
@@ -46,21 +42,21 @@ static size_t of_index(const struct index *index, struct sample members)
     const struct entry *member = index_next(index, &cursor);
     while (member && sample_add(&members, 1, of_entry(member)))
         member = index_next(index, &cursor);
-    return size_of(index->table.buckets) + size_of(index->old.buckets) +
+    return heap_block_size(index->table.buckets) + heap_block_size(index->old.buckets) +
            sample_scale(&members, index->count);
 }
 
 static size_t of_timed_hash(const struct timed_fields *fields, struct sample sample)
 {
-    return of_index(&fields->index, sample) + size_of(fields->timed.table.buckets) +
-           size_of(fields->timed.old.buckets) + size_of(fields->due);
+    return of_index(&fields->index, sample) + heap_block_size(fields->timed.table.buckets) +
+           heap_block_size(fields->timed.old.buckets) + deadlines_bytes(fields->due);
 }
 
 static size_t of_zset(const struct large_zset *set, struct sample sample)
 {
     struct sample leaves = sample;
     const struct rank_node *leaf = rank_tree_seek(&set->tree, 0).node;
-    while (leaf && sample_add(&leaves, leaf->count, size_of(leaf)))
+    while (leaf && sample_add(&leaves, leaf->count, heap_block_size(leaf)))
         leaf = leaf->next;
     size_t leaf_bytes = sample_scale(&leaves, set->index.count);
     return of_index(&set->index, sample) + leaf_bytes + leaf_bytes / LEAF_BYTES_PER_BRANCH_BYTE;
@@ -68,11 +64,11 @@ static size_t of_zset(const struct large_zset *set, struct sample sample)
 
 static size_t of_cell_block(const struct cell_block *block)
 {
-    size_t bytes = size_of(block->bytes);
+    size_t bytes = heap_block_size(block->bytes);
     struct cells cells = block_cells(block);
     for (const char *cell = cells.start; block->may_have_blobs && cell < cells.end;
          cell = cell_after(cell))
-        bytes += size_of(cell_item(cell).blob);
+        bytes += heap_block_size(cell_item(cell).blob);
     return bytes;
 }
 
@@ -81,12 +77,12 @@ static size_t of_chain(const struct chain *chain, struct sample blocks)
     const struct cell_block *block = chain->blocks, *end = block + chain->block_count;
     while (block < end && sample_add(&blocks, block->count, of_cell_block(block)))
         block++;
-    return size_of(chain->slots) + sample_scale(&blocks, chain->count);
+    return heap_block_size(chain->slots) + sample_scale(&blocks, chain->count);
 }
 
 static size_t of_catalog(const struct catalog *catalog)
 {
-    return catalog->node_count * size_of(catalog->root);
+    return catalog->node_count * heap_block_size(catalog->root);
 }
 
 typedef size_t measurer(const void *target, struct sample sample);
@@ -97,8 +93,8 @@ static size_t of_links(const struct catalog *catalog, measurer *measure, struct 
     struct sample targets = sample;
     struct catalog_cursor cursor;
     const void *target = catalog_first_target(catalog, &cursor);
-    while (target &&
-           sample_add(&targets, 1, size_of(target) + (measure ? measure(target, sample) : 0)))
+    while (target && sample_add(&targets, 1,
+                                heap_block_size(target) + (measure ? measure(target, sample) : 0)))
         target = catalog_next_target(&cursor);
     return of_catalog(catalog) + sample_scale(&targets, catalog->count);
 }
@@ -128,7 +124,7 @@ size_t footprint_of(const struct entry *entry, size_t samples, struct pacer pace
         return of_entry(entry);
     const void *object = entry_object(entry);
     if (filter_is(entry))
-        return size_of(entry) + filter_memory_bytes(object);
+        return heap_block_size(entry) + filter_memory_bytes(object);
     if (entry_is_timed_hash(entry))
         return of_entry(entry) + of_timed_hash(object, sample);
     return of_entry(entry) + (entry->type == TYPE_LIST     ? of_chain(object, sample)

@@ -1,6 +1,7 @@
 /* Hashes with field deadlines against a model, in both forms and through upkeep. */
 #include <stdio.h>
 
+#include "store/footprint.h"
 #include "store/hash/expiry.h"
 #include "store/hash/hash.h"
 #include "store/members.h"
@@ -193,8 +194,7 @@ TEST(expired_fields_are_counted_without_looking_at_the_rest)
     struct store_fixture *fixture = store_fixture_new();
     for (size_t i = 0; i <= COUNT; i++)
         put(fixture, 0, i, fixture->now_ms + (int64_t)i - 1);
-    /* The tree grew from the first field's bound. Expiring that field makes all its bounds exact.
-     */
+    /* The tree grew from the first field's bound. Expiring that field makes each bound exact. */
     tend(fixture);
     char text[32];
     const struct entry *hash = find(fixture, text, 0).entry;
@@ -221,7 +221,21 @@ TEST(one_deadline_in_a_large_hash_costs_little_and_then_nothing)
     store_fixture_free(fixture);
 }
 
-RUN_TESTS(cmocka_unit_test(follows_the_model_in_every_form),
+TEST(the_footprint_includes_both_levels_of_the_tree_of_deadlines)
+{
+    struct store_fixture *fixture = store_fixture_new();
+    for (size_t i = 0; i < 40000; i++)
+        put(fixture, 0, i, fixture->now_ms);
+    char text[32];
+    const struct entry *hash = find(fixture, text, 0).entry;
+    assert_non_null(timed_fields_of(hash)->due->below);
+    size_t used = (size_t)heap_used_bytes(&fixture->heap);
+    assert_in_range(footprint_of(hash, SIZE_MAX, UNPACED), used - 512, used);
+    store_fixture_free(fixture);
+}
+
+RUN_TESTS(cmocka_unit_test(the_footprint_includes_both_levels_of_the_tree_of_deadlines),
+          cmocka_unit_test(follows_the_model_in_every_form),
           cmocka_unit_test(fields_that_share_a_deadline_go_in_slices),
           cmocka_unit_test(expired_fields_are_counted_without_looking_at_the_rest),
           cmocka_unit_test(one_deadline_in_a_large_hash_costs_little_and_then_nothing))
