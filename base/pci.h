@@ -24,5 +24,4 @@ bool pci_describe(const char *address, struct pci_device *device);
 
 #define PCI_IOMMU_REMEDY                                                                    \
     "enable VT-d or AMD-Vi in the firmware and boot with intel_iommu=on, or, in a virtual " \
-    "machine "                                                                              \
-    "that has none, run \"modprobe vfio enable_unsafe_noiommu_mode=1\""
+    "machine that has none, run \"modprobe vfio enable_unsafe_noiommu_mode=1\""

@@ -184,7 +184,7 @@ static void give(void *block)
 }
 
 /* Gives back the blocks that have been in a cache longest. */
-static __attribute__((noinline)) void shed(struct heap *heap, unsigned class, uint32_t count)
+static NOINLINE void shed(struct heap *heap, unsigned class, uint32_t count)
 {
     struct heap_cache *cache = &heap->caches[class];
     if (count == 0)
@@ -202,7 +202,7 @@ static void *counted(struct heap *heap, void *block, size_t size)
     return block;
 }
 
-static __attribute__((noinline)) void *allocate_slowly(struct heap *heap, size_t size)
+static NOINLINE void *allocate_slowly(struct heap *heap, size_t size)
 {
     return counted(heap, HEAP_STAYS_MAPPED ? take(heap, size, true) : allocate(size), size);
 }
@@ -250,7 +250,7 @@ void *heap_reallocate(struct heap *heap, void *block, size_t size)
     return moved;
 }
 
-static __attribute__((noinline)) void free_slowly(struct heap *heap, void *block)
+static NOINLINE void free_slowly(struct heap *heap, void *block)
 {
     count(heap, -(int64_t)heap_block_size(block));
     give(block);

@@ -11,7 +11,7 @@ void cell_write_long(char *out, struct heap *heap, struct item item)
     if (item_is_large(item)) {
         struct blob *blob = reference_to(heap, item);
         out[0] = out[CELL_BLOB_SIZE - 1] = (char)CELL_BLOB;
-        memcpy(out + 1, &blob, sizeof blob);
+        cell_set_blob(out, blob);
     } else {
         out[0] = out[size + 3] = (char)(CELL_LONG + (size >> 8));
         out[1] = out[size + 2] = (char)size;

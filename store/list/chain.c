@@ -256,8 +256,8 @@ static void add_outermost(struct chain *chain, const struct chain_rules *rules, 
 }
 
 /* Gives the outermost block room for a cell of `size` bytes, or adds one that has it. */
-static __attribute__((noinline)) void
-make_room(struct chain *chain, const struct chain_rules *rules, enum side side, size_t size)
+static NOINLINE void make_room(struct chain *chain, const struct chain_rules *rules, enum side side,
+                               size_t size)
 {
     struct cell_block *block = chain->block_count > 0 ? outermost(chain, side) : NULL;
     size_t needed = block ? size_of(block) + size : size, limit = rules->limits.bytes;

@@ -90,3 +90,6 @@ enum rdb_prefix {
     RDB_STRING_INT32 = 0xc2,
     RDB_STRING_LZF = 0xc3,
 };
+
+/* In place of the size of a score's text, with no text after it. */
+enum { RDB_SCORE_NAN = 253, RDB_SCORE_INFINITY = 254, RDB_SCORE_MINUS_INFINITY = 255 };

@@ -45,15 +45,12 @@ static const char *const vendor_layouts[][RDB_STREAM_5 + 1] = {
     [RDB_VENDOR_VALKEY] = {[RDB_VALKEY_TIMED_HASH] = "(ss8)"},
 };
 
-/* Sizes from here on stand for NaN and the infinities, and have no text. */
-enum { SCORE_WITHOUT_TEXT = 253 };
-
 static bool skip_text_score(struct rdb_reader *reader)
 {
     uint8_t size;
     struct slice bytes;
     return rdb_read_byte(reader, &size) &&
-           (size >= SCORE_WITHOUT_TEXT || rdb_read_raw(reader, size, &bytes));
+           (size >= RDB_SCORE_NAN || rdb_read_raw(reader, size, &bytes));
 }
 
 static const char *closing_bracket(const char *opening)

@@ -130,9 +130,7 @@ static bool read_listpack(struct load *load)
 static bool read_form(struct load *load, enum rdb_type type)
 {
     if (load->reader->vendor == RDB_VENDOR_VALKEY)
-        return type == RDB_VALKEY_TIMED_HASH
-                   ? read_counted(load, read_valkey_field)
-                   : rdb_fail(load->reader, "the value's type is unknown");
+        return read_counted(load, read_valkey_field);
     if (type >= RDB_TIMED_HASH && !rdb_read_int64(load->reader, &load->base_ms))
         return false;
     return type == RDB_TIMED_HASH || type == RDB_EARLY_TIMED_HASH

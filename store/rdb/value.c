@@ -81,9 +81,6 @@ enum { NODE_PLAIN = 1, NODE_PACKED = 2 };
 
 enum { SMALL_ELEMENT_BYTES = 3 };
 
-/* In place of the size of a score's text. */
-enum { SCORE_NAN = 253, SCORE_INFINITY = 254, SCORE_MINUS_INFINITY = 255 };
-
 static const char member_twice[] = "a collection has a member twice";
 
 static bool add(struct load *load, const struct element *element)
@@ -110,9 +107,11 @@ static bool read_score(struct load *load, double *score)
     }
     if (!rdb_read_byte(load->reader, &size))
         return false;
-    if (size < SCORE_NAN)
+    if (size < RDB_SCORE_NAN)
         return rdb_read_raw(load->reader, size, &bytes) && parse_score(load, bytes, score);
-    *score = size == SCORE_INFINITY ? INFINITY : size == SCORE_MINUS_INFINITY ? -INFINITY : NAN;
+    *score = size == RDB_SCORE_INFINITY         ? INFINITY
+             : size == RDB_SCORE_MINUS_INFINITY ? -INFINITY
+                                                : NAN;
     return true;
 }
 
@@ -243,7 +242,7 @@ struct entry *rdb_read_value(struct rdb_reader *reader, uint8_t type, struct acc
 {
     if (type >= LENGTH(forms) || !forms[type].read ||
         (type == RDB_MODULE && !rdb_is_at_filter(*reader)) ||
-        (type >= RDB_STREAM_4 && reader->vendor != RDB_VENDOR_REDIS)) {
+        (type > RDB_VALKEY_TIMED_HASH && reader->vendor == RDB_VENDOR_VALKEY)) {
         rdb_fail_on_type(reader, type);
         return NULL;
     }

@@ -1,7 +1,8 @@
 /* A small hash, before Redis 2.6:
  *
  *     pairs (1 byte) | field's size | field | value's size | spare (1) | value | padding ... | 0xff
- */
+ *
+ * `spare` is the size of the padding. */
 #include "store/rdb/pack.h"
 
 enum {

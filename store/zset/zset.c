@@ -139,7 +139,7 @@ struct entry *zset_adopt(struct access *access, struct slice name, struct large_
     return entry_new_object(access->heap, TYPE_ZSET, name, set, NO_DEADLINE);
 }
 
-void zset_compact(struct access *access, struct key *key)
+void zset_pack_if_small(struct access *access, struct key *key)
 {
     if (zset_count(key->entry) > (size_t)access->packing->zset_entries)
         return;

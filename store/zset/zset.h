@@ -51,7 +51,7 @@ void zset_remove_span(struct access *access, struct key *key, struct zset_span s
 struct entry *zset_adopt(struct access *access, struct slice name, struct large_zset *set);
 
 /* Packs a detached key's large set if the thresholds allow. */
-void zset_compact(struct access *access, struct key *key);
+void zset_pack_if_small(struct access *access, struct key *key);
 
 struct score_bound {
     double score;

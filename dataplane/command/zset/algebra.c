@@ -238,7 +238,7 @@ static void deliver(struct algebra *algebra)
     large_zset_sort(algebra->draft, call->heap, call_pacer(call));
     result.entry = zset_adopt(&call->access, result.name, algebra->draft);
     if (algebra->store_event) {
-        zset_compact(&call->access, &result);
+        zset_pack_if_small(&call->access, &result);
         zset_store(call, 1, &result, algebra->store_event);
     } else {
         zset_reply_walk(call, zset_listing(call, algebra->with_scores),

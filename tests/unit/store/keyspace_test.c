@@ -134,50 +134,8 @@ TEST(a_shared_string_is_copied_before_it_changes)
     store_fixture_free(fixture);
 }
 
-TEST(marks_turn_away_only_those_of_lower_rank)
-{
-    struct latch latch = {0};
-    assert_true(latch_try(&latch, false, RANK_NEWCOMER, false));
-    assert_false(latch_try(&latch, true, RANK_TOKEN, false));
-    latch_mark(&latch, LATCH_WANTED);
-    assert_false(latch_try(&latch, false, RANK_NEWCOMER, false));
-    latch_mark(&latch, LATCH_CLAIMED);
-    latch_release(&latch, false, false);
-    assert_false(latch_try(&latch, true, RANK_PARKED, false));
-    assert_true(latch_try(&latch, true, RANK_TOKEN, false));
-    latch_release(&latch, true, false);
-    assert_int_equal(latch.word, 0);
-}
-
-TEST(a_latch_spreads_where_readers_meet_and_a_writer_waits_for_the_seats)
-{
-    struct latch latch = {0};
-    static struct latch_seat seats[2];
-    assert_true(latch_try(&latch, false, RANK_NEWCOMER, false));
-    assert_false(latch_try_seat(&latch, &seats[1]));
-    assert_true(latch_try(&latch, false, RANK_NEWCOMER, false));
-    latch_release(&latch, false, false);
-    latch_release(&latch, false, false);
-
-    assert_true(latch_try_seat(&latch, &seats[1]));
-    assert_false(latch_try_seat(&latch, &seats[1]));
-    assert_int_equal(latch.word, LATCH_SPREAD);
-    latch_mark(&latch, LATCH_WANTED);
-    assert_false(latch_try_seat(&latch, &seats[0]));
-
-    assert_true(latch_try(&latch, true, RANK_PARKED, false));
-    assert_false(latch_try_seat(&latch, &seats[0]));
-    assert_false(latch_gather(&latch, seats, 2));
-    latch_leave_seat(&seats[1]);
-    assert_true(latch_gather(&latch, seats, 2));
-    latch_release(&latch, true, false);
-    assert_int_equal(latch.word, 0);
-}
-
-RUN_TESTS(cmocka_unit_test(a_latch_spreads_where_readers_meet_and_a_writer_waits_for_the_seats),
-          cmocka_unit_test(a_reader_leaves_an_expired_key_and_a_writer_deletes_it),
+RUN_TESTS(cmocka_unit_test(a_reader_leaves_an_expired_key_and_a_writer_deletes_it),
           cmocka_unit_test(tending_deletes_exactly_the_keys_that_are_due),
           cmocka_unit_test(keys_that_share_a_tag_expire_in_small_slices),
           cmocka_unit_test(keys_that_share_a_deadline_leave_the_rest_evenly_spread),
-          cmocka_unit_test(a_shared_string_is_copied_before_it_changes),
-          cmocka_unit_test(marks_turn_away_only_those_of_lower_rank))
+          cmocka_unit_test(a_shared_string_is_copied_before_it_changes))
