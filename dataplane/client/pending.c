@@ -166,3 +166,17 @@ void tour_start(struct client *client, enum pending_place place, struct tour *to
                                .core = (worker->index + 1) % worker->server->core_count};
     mail_post(worker, &tour->mail);
 }
+
+static void confirm(struct tour *tour, struct reply *reply)
+{
+    (void)tour;
+    reply_ok(reply);
+}
+
+void tour_start_plain(struct client *client, enum pending_place place,
+                      void (*visit)(struct worker *worker, struct tour *tour))
+{
+    struct tour *tour = allocate(sizeof *tour);
+    *tour = (struct tour){.visit = visit, .finish = confirm};
+    tour_start(client, place, tour);
+}

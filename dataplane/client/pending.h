@@ -43,3 +43,7 @@ struct tour {
 };
 
 void tour_start(struct client *client, enum pending_place place, struct tour *tour);
+
+/* A tour that carries nothing, and answers OK. */
+void tour_start_plain(struct client *client, enum pending_place place,
+                      void (*visit)(struct worker *worker, struct tour *tour));

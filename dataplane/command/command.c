@@ -207,13 +207,11 @@ unsigned command_category_named(struct slice name)
 unsigned command_categories(const struct command *command)
 {
     unsigned flags = command->flags;
-    /* Shunt's own name no keys or channels for patterns to check, so only these may grant them. */
-    if (strncmp(command->name, "shunt.", 6) == 0)
-        return ACL_ADMIN | ACL_DANGEROUS;
     return command->acl | (flags & WRITE ? ACL_WRITE : 0) |
            (flags & READONLY && !(command->acl & ACL_SCRIPTING) ? ACL_READ : 0) |
-           (flags & ADMIN ? ACL_ADMIN | ACL_DANGEROUS : 0) | (flags & BLOCKING ? ACL_BLOCKING : 0) |
-           (flags & PUBSUB ? ACL_PUBSUB : 0) | (flags & FAST ? ACL_FAST : ACL_SLOW);
+           (flags & (ADMIN | PRIVILEGED) ? ACL_ADMIN | ACL_DANGEROUS : 0) |
+           (flags & BLOCKING ? ACL_BLOCKING : 0) | (flags & PUBSUB ? ACL_PUBSUB : 0) |
+           (flags & FAST ? ACL_FAST : ACL_SLOW);
 }
 
 void command_each_key(const struct command *command, const struct request *request,

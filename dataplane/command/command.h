@@ -35,6 +35,16 @@ enum command_flag {
     ALLOW_BUSY = 1 << 17,
     /* It has no key, yet what it does reaches others as a write would: PUBLISH. */
     PROPAGATES = 1 << 18,
+    /* In a cluster that goes to every node through control, and so not to replicas by the log. */
+    BROADCASTS = 1 << 19,
+    /* Its arguments are channels that it begins to listen to. */
+    SUBSCRIBES = 1 << 20,
+    /* It is about patterns, or shard channels, rather than ordinary channels. */
+    ON_PATTERNS = 1 << 21,
+    ON_SHARD_CHANNELS = 1 << 22,
+    /* It reaches keys or channels that a user's patterns can't check. So although any of its
+     * categories can take it away, only @admin and @dangerous grant it. */
+    PRIVILEGED = 1 << 23,
     /* It deletes or replaces its keys' values, and changes no large one where it stands. So it
      * needn't wait for a snapshot to finish reading one. */
     DISCARDS = 1 << 24,

@@ -216,7 +216,7 @@ static enum admission admit_by_role(struct call *call)
 static bool must_propagate(const struct call *call)
 {
     const struct worker *worker = call->worker;
-    if (worker->settings.start.is_clustered && strcmp(call->command->name, "publish") == 0)
+    if (worker->settings.start.is_clustered && call->command->flags & BROADCASTS)
         return false;
     return call->flags & PROPAGATES && journal_readers(&worker->journal) & LOG_REPLICAS &&
            !worker_is_replica(worker) && !journal_error(&worker->journal) &&

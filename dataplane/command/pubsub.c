@@ -6,12 +6,10 @@
 
 static enum topic_kind kind_of(const struct call *call)
 {
-    const char *name = call->command->name;
-    if (strcmp(name, "psubscribe") == 0 || strcmp(name, "punsubscribe") == 0)
-        return TOPIC_PATTERN;
-    bool is_shard = strcmp(name, "ssubscribe") == 0 || strcmp(name, "sunsubscribe") == 0 ||
-                    strcmp(name, "spublish") == 0 || strstr(name, "|shard");
-    return is_shard ? TOPIC_SHARD : TOPIC_CHANNEL;
+    unsigned flags = call->command->flags;
+    return flags & ON_PATTERNS         ? TOPIC_PATTERN
+           : flags & ON_SHARD_CHANNELS ? TOPIC_SHARD
+                                       : TOPIC_CHANNEL;
 }
 
 /* `name` has no data when there was nothing to unsubscribe from. A confirmation is a push, so
@@ -68,7 +66,7 @@ static void unsubscribe(struct call *call)
 static void publish(struct call *call)
 {
     enum topic_kind kind = kind_of(call);
-    if (kind == TOPIC_CHANNEL && call->worker->settings.start.is_clustered) {
+    if (call->command->flags & BROADCASTS && call->worker->settings.start.is_clustered) {
         /* Replicas hear of it as any other node does, and so not from the log. */
         if (!call->client->is_loader) {
             broadcast_send(call->worker, call->args[1], call->args[2]);
@@ -142,7 +140,8 @@ static void numpat(struct call *call)
 }
 
 #define ANY_TIME (PUBSUB | LOADING | STALE)
-#define SUBSCRIBING (ANY_TIME | NOSCRIPT | WHILE_SUBSCRIBED)
+#define LEAVING (ANY_TIME | NOSCRIPT | WHILE_SUBSCRIBED)
+#define JOINING (LEAVING | SUBSCRIBES)
 
 // clang-format off
 static const struct command pubsub_subcommands[] = {
@@ -152,39 +151,39 @@ static const struct command pubsub_subcommands[] = {
      "", "Counts the patterns that have subscribers."},
     {"pubsub|numsub", numsub, -2, NO_KEYS, ANY_TIME, 0,
      "[channel ...]", "Counts channels' subscribers."},
-    {"pubsub|shardchannels", channels, -2, NO_KEYS, ANY_TIME, 0,
+    {"pubsub|shardchannels", channels, -2, NO_KEYS, ANY_TIME | ON_SHARD_CHANNELS, 0,
      "[pattern]", "Lists the shard channels that have subscribers."},
-    {"pubsub|shardnumsub", numsub, -2, NO_KEYS, ANY_TIME, 0,
+    {"pubsub|shardnumsub", numsub, -2, NO_KEYS, ANY_TIME | ON_SHARD_CHANNELS, 0,
      "[channel ...]", "Counts shard channels' subscribers."},
     HELP_ROW("pubsub", 0),
     {0},
 };
 
 const struct command pubsub_commands[] = {
-    {"psubscribe", subscribe, -2, NO_KEYS, SUBSCRIBING, 0,
+    {"psubscribe", subscribe, -2, NO_KEYS, JOINING | ON_PATTERNS, 0,
      "pattern [pattern ...]", "Listens to the channels that match."},
-    {"publish", publish, 3, NO_KEYS, ANY_TIME | FAST | PROPAGATES, 0,
+    {"publish", publish, 3, NO_KEYS, ANY_TIME | FAST | PROPAGATES | BROADCASTS, 0,
      "channel message", "Sends a message, and counts who gets it."},
     {"pubsub", NULL, -2, .summary = "Describes channels and their subscribers.",
      .subcommands = pubsub_subcommands},
-    {"punsubscribe", unsubscribe, -1, NO_KEYS, SUBSCRIBING, 0,
+    {"punsubscribe", unsubscribe, -1, NO_KEYS, LEAVING | ON_PATTERNS, 0,
      "[pattern ...]", "Stops listening to some patterns, or all."},
-    {"spublish", publish, 3, ONE_KEY, ANY_TIME | FAST | PROPAGATES, 0,
+    {"spublish", publish, 3, ONE_KEY, ANY_TIME | FAST | PROPAGATES | ON_SHARD_CHANNELS, 0,
      "channel message", "Sends a message to a shard channel."},
-    {"ssubscribe", subscribe, -2, KEYS(1, -1, 1), SUBSCRIBING, 0,
+    {"ssubscribe", subscribe, -2, KEYS(1, -1, 1), JOINING | ON_SHARD_CHANNELS, 0,
      "channel [channel ...]", "Listens to shard channels."},
-    {"subscribe", subscribe, -2, NO_KEYS, SUBSCRIBING, 0,
+    {"subscribe", subscribe, -2, NO_KEYS, JOINING, 0,
      "channel [channel ...]", "Listens to channels."},
-    {"sunsubscribe", unsubscribe, -1, KEYS(1, -1, 1), SUBSCRIBING, 0,
+    {"sunsubscribe", unsubscribe, -1, KEYS(1, -1, 1), LEAVING | ON_SHARD_CHANNELS, 0,
      "[channel ...]", "Stops listening to some shard channels, or all."},
-    {"unsubscribe", unsubscribe, -1, NO_KEYS, SUBSCRIBING, 0,
+    {"unsubscribe", unsubscribe, -1, NO_KEYS, LEAVING, 0,
      "[channel ...]", "Stops listening to some channels, or all."},
     {0},
 };
 
 const struct command bus_commands[] = {
     {"shunt.publish", deliver_from_node, 3, NO_KEYS,
-     ADMIN | NOSCRIPT | LOADING | STALE | ALLOW_BUSY, 0,
+     ADMIN | PRIVILEGED | NOSCRIPT | LOADING | STALE | ALLOW_BUSY, ACL_PUBSUB,
      "channel message", "Gives this node's subscribers what was published on another."},
     {0},
 };

@@ -1,5 +1,4 @@
 /* Commands on the server or a whole database, some of which control runs. */
-#include "base/allocate.h"
 #include "base/clock.h"
 #include "dataplane/command/cluster/census.h"
 #include "dataplane/command/cluster/mode.h"
@@ -68,17 +67,9 @@ static void zero_counters(struct worker *worker, struct tour *tour)
 #undef ZERO
 }
 
-static void confirm(struct tour *tour, struct reply *reply)
-{
-    (void)tour;
-    reply_ok(reply);
-}
-
 static void config_resetstat(struct call *call)
 {
-    struct tour *tour = allocate(sizeof *tour);
-    *tour = (struct tour){.visit = zero_counters, .finish = confirm};
-    tour_start(call->client, call_pending_place(call), tour);
+    tour_start_plain(call->client, call_pending_place(call), zero_counters);
 }
 
 static void time_command(struct call *call)

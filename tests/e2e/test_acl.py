@@ -202,3 +202,14 @@ def test_the_commands_between_nodes_come_only_with_admin(client):
             is_allowed = client("ACL", "DRYRUN", "app", *command) == "OK"
             assert is_allowed == (category in (b"admin", b"dangerous")), (category, command)
     assert "cluster support disabled" in client("SHUNT.PUBLISH", "news", "forged").text
+
+
+@pytest.mark.parametrize("category, command", [
+    ("write", ("SHUNT.SLOTS", "CLEAR", 1, 0)),
+    ("write", ("SHUNT.SLOTS", "PUT", 1, "key", 0, -1, -1, "", "string", "value")),
+    ("pubsub", ("SHUNT.PUBLISH", "news", "forged"))])
+def test_the_commands_between_nodes_go_with_what_they_do(client, category, command):
+    assert client("ACL", "SETUSER", "app", "reset", "~*", "&*", "+@all") == "OK"
+    assert client("ACL", "DRYRUN", "app", *command) == "OK"
+    assert client("ACL", "SETUSER", "app", f"-@{category}") == "OK"
+    assert client("ACL", "DRYRUN", "app", *command) != "OK"

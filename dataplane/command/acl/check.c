@@ -76,13 +76,9 @@ static struct denial check_selector(const struct selector *selector, const struc
     if (check.denied_at)
         return (struct denial){DENIED_KEY, check.denied_at};
 
-    if (!(command->flags & PUBSUB))
-        return (struct denial){DENIED_NOTHING};
-    bool subscribes = strstr(command->name, "subscribe") && !strstr(command->name, "unsub");
-    size_t end = subscribes ? request->count : command->flags & PROPAGATES ? 2 : 0;
+    size_t end = command->flags & SUBSCRIBES ? request->count : command->flags & PROPAGATES ? 2 : 0;
     for (size_t position = 1; position < end; position++) {
-        if (!allows_channel(selector, request->args[position],
-                            strcmp(command->name, "psubscribe") == 0))
+        if (!allows_channel(selector, request->args[position], command->flags & ON_PATTERNS))
             return (struct denial){DENIED_CHANNEL, position};
     }
     return (struct denial){DENIED_NOTHING};

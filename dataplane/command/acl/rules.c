@@ -94,7 +94,9 @@ static verdict apply_category(struct selector *selector, struct slice name, bool
     if (!category)
         return UNKNOWN_NAME;
     for (const struct command *const *row = command_rows; *row; row++) {
-        if (command_categories(*row) & category)
+        bool is_withheld =
+            allowed && (*row)->flags & PRIVILEGED && !(category & (ACL_ADMIN | ACL_DANGEROUS));
+        if (command_categories(*row) & category && !is_withheld)
             allow_with_subcommands(selector, *row, allowed);
     }
     return NULL;

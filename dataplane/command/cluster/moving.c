@@ -59,7 +59,7 @@ void moving_park(struct call *call, bool has_progressed)
     }
 }
 
-#define FOR_NODES (ADMIN | NOSCRIPT | NO_MULTI)
+#define FOR_NODES (ADMIN | PRIVILEGED | NOSCRIPT | NO_MULTI)
 
 // clang-format off
 const struct command moving_subcommands[] = {

@@ -76,7 +76,7 @@ static void needs_gossip(struct call *call)
 }
 
 #define ANY_TIME (LOADING | STALE)
-#define FOR_OPERATORS (ADMIN | NOSCRIPT | STALE)
+#define FOR_OPERATORS (ADMIN | PRIVILEGED | NOSCRIPT | STALE)
 #define GOSSIP_ROW(name, arity, flags, instead)                                                   \
     {                                                                                             \
         "cluster|" name, needs_gossip, arity, NO_KEYS, (flags) | STALE, 0, "",                    \
@@ -154,9 +154,9 @@ const struct command cluster_commands[] = {
      "", "Lets a cluster's replica serve this connection's reads."},
     {"readwrite", readwrite, 1, NO_KEYS, ANY_TIME | FAST, ACL_CONNECTION,
      "", "Undoes READONLY."},
-    {"shunt.cluster", NULL, -2, .summary = "Changes the cluster, for shuntctl.",
-     .subcommands = admin_subcommands},
-    {"shunt.slots", NULL, -2, .summary = "Moves slots. Only nodes use it.",
+    {"shunt.cluster", NULL, -2, .flags = PRIVILEGED,
+     .summary = "Changes the cluster, for shuntctl.", .subcommands = admin_subcommands},
+    {"shunt.slots", NULL, -2, .flags = PRIVILEGED, .summary = "Moves slots. Only nodes use it.",
      .subcommands = moving_subcommands},
     {0},
 };

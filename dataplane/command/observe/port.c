@@ -168,7 +168,7 @@ static void capture_stop(struct call *call)
     run_errand(call, (struct capture_tour){{.visit = end_here}});
 }
 
-#define FOR_OPERATORS (ADMIN | NOSCRIPT | LOADING | STALE | ALLOW_BUSY)
+#define FOR_OPERATORS (ADMIN | PRIVILEGED | NOSCRIPT | LOADING | STALE | ALLOW_BUSY)
 
 // clang-format off
 static const struct command capture_subcommands[] = {
@@ -182,7 +182,7 @@ static const struct command capture_subcommands[] = {
 };
 
 const struct command port_commands[] = {
-    {"shunt.capture", NULL, -2, .summary = "Copies the port's frames.",
+    {"shunt.capture", NULL, -2, .flags = PRIVILEGED, .summary = "Copies the port's frames.",
      .subcommands = capture_subcommands},
     {"shunt.connections", connections, 2, NO_KEYS, FOR_OPERATORS, 0,
      "cursor", "Lists TCP connections, some at a time, as SCAN does keys."},

@@ -5,7 +5,6 @@
  *     REPLCONF BARRIER CUT id       A command that was under way ends before this cut in the log.
  *                                   ROLE, in place of CUT, also voids the old role's leases.
  *     REPLCONF BARRIER UNBLOCK      On becoming a replica: nobody may pop a primary's push. */
-#include "base/allocate.h"
 #include "dataplane/client/waiter.h"
 #include "dataplane/command/cache/voiding.h"
 #include "dataplane/command/cluster/parting.h"
@@ -45,12 +44,6 @@ static void unblock(struct worker *worker, struct tour *tour)
     }
 }
 
-static void confirm(struct tour *tour, struct reply *reply)
-{
-    (void)tour;
-    reply_ok(reply);
-}
-
 static void cut(struct call *call)
 {
     int64_t id;
@@ -70,8 +63,6 @@ void barrier_command(struct call *call)
         cut(call);
         return;
     }
-    struct tour *tour = allocate(sizeof *tour);
-    *tour = (struct tour){.visit = slice_is(call->args[2], "unblock") ? unblock : settle,
-                          .finish = confirm};
-    tour_start(call->client, call_pending_place(call), tour);
+    tour_start_plain(call->client, call_pending_place(call),
+                     slice_is(call->args[2], "unblock") ? unblock : settle);
 }
