@@ -1,5 +1,7 @@
 #include "dataplane/command/key_use.h"
 
+#include <assert.h>
+
 #include "base/words.h"
 #include "dataplane/client/user.h"
 
@@ -18,42 +20,35 @@ static const struct {
 } exceptions[] = {
     {LOOKED_AT, 0,
      "exists hexists hlen hstrlen llen memory|usage object|encoding object|freq object|idletime "
-     "object|refcount "
-     "scard "
-     "sismember strlen touch type watch xlen zcard"},
+     "object|refcount scard sismember strlen touch type watch xlen zcard"},
     {READ, 0, "xreadgroup eval_ro evalsha_ro fcall_ro"},
     {USE_RW | USE_ACCESS, 0, "pfcount"},
     {USE_RW | USE_DELETE, 0,
-     "hdel lrem ltrim srem xautoclaim xdel xgroup|delconsumer xgroup|destroy xtrim zrem "
-     "zremrangebylex "
-     "zremrangebyrank zremrangebyscore"},
+     "hdel lrem ltrim srem xautoclaim xdel xdelex xgroup|delconsumer xgroup|destroy xtrim zrem "
+     "zremrangebylex zremrangebyrank zremrangebyscore"},
     {USE_RW | USE_INSERT, 0,
      "append hsetnx linsert lpush lpushx pfadd rpush rpushx sadd xgroup|create "
      "xgroup|createconsumer"},
-    {USE_RW | USE_UPDATE, 0, "hexpire hexpireat hpersist hpexpire hpexpireat hsetex"},
-    {TAKEN_FROM, 0, "hgetdel"},
     {USE_RW | USE_UPDATE, 0,
-     "expire expireat geoadd hmset hset lset persist pexpire pexpireat setrange xack xadd xclaim "
-     "xgroup|setid "
-     "xsetid zadd"},
-    {TAKEN_FROM, 0,
-     "blmpop blpop brpop bzmpop bzpopmax bzpopmin delex delifeq getdel lmpop lpop rpop spop zmpop "
-     "zpopmax zpopmin"},
-    {TAKEN_FROM, USE_RW | USE_INSERT, "blmove brpoplpush lmove rpoplpush smove"},
-    {TAKEN_FROM, 0, "migrate"},
-    {USE_RW | USE_DELETE, 0, "xdelex"},
+     "expire expireat geoadd hexpire hexpireat hmset hpersist hpexpire hpexpireat hset hsetex lset "
+     "persist pexpire pexpireat setrange xack xadd xclaim xgroup|setid xsetid zadd"},
     {USE_RW | USE_UPDATE | USE_DELETE, 0, "xackdel"},
+    {TAKEN_FROM, 0,
+     "blmpop blpop brpop bzmpop bzpopmax bzpopmin delex delifeq getdel hgetdel lmpop lpop migrate "
+     "rpop spop zmpop zpopmax zpopmin"},
+    {TAKEN_FROM, USE_RW | USE_INSERT, "blmove brpoplpush lmove rpoplpush smove"},
     {TAKEN_FROM, REPLACED, "rename"},
     {TAKEN_FROM, USE_OW | USE_INSERT, "renamenx"},
     {USE_RM | USE_DELETE, 0, "del unlink"},
     {USE_OW | USE_INSERT, 0, "msetnx setnx"},
-    {REPLACED, 0, "mset msetex psetex restore restore-asking setex"},
+    {REPLACED, 0,
+     "cache.absent cache.release cache.renew cache.set mset msetex psetex restore restore-asking "
+     "setex"},
     {REPLACED, READ,
      "bitop geosearchstore sdiffstore sunionstore zdiffstore zinterstore zrangestore zunionstore"},
     {USE_RW | USE_UPDATE, READ, "sinterstore"},
     {USE_RW | USE_ACCESS | USE_INSERT, READ, "pfmerge"},
     {READ, REPLACED, "copy georadius georadiusbymember sort"},
-    {REPLACED, 0, "cache.absent cache.release cache.renew cache.set"},
     {USE_NOT_KEY, 0, "spublish ssubscribe sunsubscribe"},
 };
 
@@ -68,8 +63,7 @@ __attribute__((constructor(COMMANDS_INDEXED + 1))) static void index_uses(void)
         for (struct slice names = slice_of(exceptions[i].commands);
              words_next(&names, &name) == WORD_FOUND; name.size = 0) {
             const struct command *command = command_find_by_full_name(buffer_slice(&name));
-            if (!command)
-                continue;
+            assert(command);
             uses[command_number(command)].first = (uint16_t)exceptions[i].first;
             uses[command_number(command)].others =
                 (uint16_t)(exceptions[i].others ? exceptions[i].others : exceptions[i].first);

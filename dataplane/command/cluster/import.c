@@ -1,10 +1,9 @@
 /* The target's part in a move. What it is sent is logged as SET, RESTORE and DEL, so its AOF and
  * its replicas need know nothing of moves. */
-#include "dataplane/client/waiter.h"
-#include "dataplane/command/blocking.h"
 #include "dataplane/command/cluster/moving.h"
 #include "dataplane/command/cluster/transit.h"
 #include "dataplane/command/keys/keys.h"
+#include "dataplane/command/replication/wait.h"
 #include "store/rdb/key.h"
 #include "store/rdb/payload.h"
 #include "store/string.h"
@@ -176,17 +175,12 @@ void seal_command(struct call *call)
 void settle_command(struct call *call)
 {
     struct worker *worker = call->worker;
-    struct quorum quorum = {.stamp = call->client->last_write_stamp};
+    struct quorum quorum = {0};
     int64_t syncs;
     if (!call_integer(call, 2, &quorum.replicas) || !call_integer_within(call, 3, 0, 1, &syncs))
         return;
     /* Under `always` each reply has waited for its sync, and under `no` there may never be one. */
     quorum.needs_own_sync = syncs && worker->settings.appendfsync == FSYNC_EVERYSEC &&
                             worker->server->channel->shared->status.aof.state == AOF_ON;
-    if (!call_may_block(call) || quorum_is_met(worker, &quorum)) {
-        quorum_reply(worker, &quorum, call->reply);
-        return;
-    }
-    call_block(call, (struct block){0});
-    quorum_await(call->client, quorum);
+    call_await_quorum(call, quorum, 0);
 }

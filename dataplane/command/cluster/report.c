@@ -1,10 +1,9 @@
 #include "dataplane/command/cluster/report.h"
 
-#include <inttypes.h>
-
 #include "dataplane/command/cluster/handlers.h"
 #include "dataplane/command/cluster/route.h"
 #include "dataplane/command/cluster/sight.h"
+#include "dataplane/command/info_line.h"
 
 struct tally {
     unsigned assigned_slots, failed_slots, served_slots;
@@ -30,11 +29,6 @@ static struct tally tally_slots(const struct cluster_map *map)
     return tally;
 }
 
-static void add(struct buffer *out, const char *name, uint64_t value)
-{
-    buffer_printf(out, "%s:%" PRIu64 "\r\n", name, value);
-}
-
 /* Whether this node does its own part, as in Redis without cluster-require-full-coverage. */
 static void add_state(struct buffer *out, const struct worker *worker, struct tally tally)
 {
@@ -58,14 +52,14 @@ void cluster_info_command(struct call *call)
     }
     struct buffer text = {0};
     add_state(&text, call->worker, tally);
-    add(&text, "cluster_slots_assigned", tally.assigned_slots);
-    add(&text, "cluster_slots_ok", tally.assigned_slots - tally.failed_slots);
-    add(&text, "cluster_slots_pfail", 0); /* A lease stands or it doesn't. */
-    add(&text, "cluster_slots_fail", tally.failed_slots);
-    add(&text, "cluster_known_nodes", endpoints);
-    add(&text, "cluster_size", tally.serving_endpoints);
-    add(&text, "cluster_current_epoch", epoch);
-    add(&text, "cluster_my_epoch", map->nodes[map->self].epoch);
+    info_line(&text, "cluster_slots_assigned", tally.assigned_slots);
+    info_line(&text, "cluster_slots_ok", tally.assigned_slots - tally.failed_slots);
+    info_line(&text, "cluster_slots_pfail", 0); /* A lease stands or it doesn't. */
+    info_line(&text, "cluster_slots_fail", tally.failed_slots);
+    info_line(&text, "cluster_known_nodes", (int64_t)endpoints);
+    info_line(&text, "cluster_size", tally.serving_endpoints);
+    info_line(&text, "cluster_current_epoch", (int64_t)epoch);
+    info_line(&text, "cluster_my_epoch", (int64_t)map->nodes[map->self].epoch);
     reply_verbatim(call->reply, buffer_slice(&text));
     buffer_free(&text);
     call_pace(call, WORK_PER_SLICE);
@@ -73,20 +67,22 @@ void cluster_info_command(struct call *call)
 
 void cluster_write_info(const struct worker *worker, struct buffer *out)
 {
-    add(out, "cluster_enabled", worker->map != NULL);
+    info_line(out, "cluster_enabled", worker->map != NULL);
     if (!worker->map || !worker->settings.start.is_clustered)
         return;
     const struct cluster_map *map = worker->map;
     const struct cluster_board *board = &worker->server->channel->shared->cluster;
     struct tally tally = tally_slots(map);
     add_state(out, worker, tally);
-    add(out, "cluster_etcd_reachable", board->reaches_etcd && worker->server->control_id != 0);
-    add(out, "cluster_fenced", route_meets_fence(worker));
-    add(out, "cluster_members", map->node_count - (map->node_count > 0 && !map->is_member));
-    add(out, "cluster_slots_served", tally.served_slots);
-    add(out, "cluster_slots_unavailable", SLOT_COUNT - tally.assigned_slots + tally.failed_slots);
-    add(out, "cluster_my_epoch", map->nodes[map->self].epoch);
-#define ADD(name, help) add(out, #name, counter_get(&board->counters.name));
+    info_line(out, "cluster_etcd_reachable",
+              board->reaches_etcd && worker->server->control_id != 0);
+    info_line(out, "cluster_fenced", route_meets_fence(worker));
+    info_line(out, "cluster_members", map->node_count - (map->node_count > 0 && !map->is_member));
+    info_line(out, "cluster_slots_served", tally.served_slots);
+    info_line(out, "cluster_slots_unavailable",
+              SLOT_COUNT - tally.assigned_slots + tally.failed_slots);
+    info_line(out, "cluster_my_epoch", (int64_t)map->nodes[map->self].epoch);
+#define ADD(name, help) info_line(out, #name, (int64_t)counter_get(&board->counters.name));
     CLUSTER_COUNTERS(ADD)
 #undef ADD
 }

@@ -1,9 +1,11 @@
 /* WAIT and WAITAOF. */
+#include "dataplane/command/replication/wait.h"
+
 #include "dataplane/client/waiter.h"
 #include "dataplane/command/blocking.h"
 #include "dataplane/command/replication/handlers.h"
 
-static void await(struct call *call, struct quorum quorum, int64_t timeout_ms)
+void call_await_quorum(struct call *call, struct quorum quorum, int64_t timeout_ms)
 {
     quorum.stamp = call->client->last_write_stamp;
     if (!call_may_block(call) || quorum_is_met(call->worker, &quorum)) {
@@ -24,7 +26,7 @@ void wait_command(struct call *call)
                     "Redis 4.0 if a replica is configured to be writable (which is not the "
                     "default) writes to replicas are just local and are not propagated.");
     else if (call_integer(call, 1, &quorum.replicas) && call_timeout_in_ms(call, 2, &timeout_ms))
-        await(call, quorum, timeout_ms);
+        call_await_quorum(call, quorum, timeout_ms);
 }
 
 void waitaof_command(struct call *call)
@@ -44,5 +46,5 @@ void waitaof_command(struct call *call)
         reply_error(call->reply,
                     "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
     else
-        await(call, quorum, timeout_ms);
+        call_await_quorum(call, quorum, timeout_ms);
 }
