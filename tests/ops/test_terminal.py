@@ -80,6 +80,8 @@ def test_the_shell_edits_remembers_and_forgets_passwords(shunt, terminal, folder
     terminal.shows(r"^\(integer\) 1\nshunt>")
     terminal.type("AUTH sesame", "Enter")
     terminal.shows(r"^\(error\) ERR AUTH(.|\n)*^shunt>")
+    terminal.type("CONFIG SET cluster-etcd-password sesame", "Enter")
+    terminal.shows(r"password sesame\n(.|\n)*^shunt>")
     terminal.resize(40, 12)
     terminal.type("STRLEN " + "x" * 50, "C-a", *["DC"] * 6, "ECHO", "Enter")
     terminal.shows(r'^"x{39}\nx{11}"\nshunt>')

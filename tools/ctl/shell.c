@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/words.h"
+#include "control/config/directive.h"
 #include "tools/ctl/report.h"
 #include "tools/ctl/session.h"
 #include "tools/ctl/text.h"
@@ -101,6 +102,16 @@ static bool has_word(const struct line *line, size_t within, const char *const *
 
 #define HAS_WORD(line, within, ...) has_word(line, within, (const char *const[]){__VA_ARGS__, NULL})
 
+static bool may_hold_secret(const struct line *line)
+{
+    for (size_t i = 0; i < line->count && HAS_WORD(line, 1, "config"); i++) {
+        const struct directive *directive = directive_find(line->args[i]);
+        if (directive && directive->flags & SECRET)
+            return true;
+    }
+    return HAS_WORD(line, SIZE_MAX, "auth", "auth2", "setuser", "requirepass", "masterauth");
+}
+
 static void show(const struct ctl *ctl, const struct line *line, const redisReply *reply)
 {
     if (ctl->json) {
@@ -179,8 +190,7 @@ static enum ctl_status shell(struct ctl *ctl)
         has_quit = HAS_WORD(&line, 1, "quit", "exit");
         if (line.count == 0 || has_quit)
             continue;
-        if (is_interactive &&
-            !HAS_WORD(&line, SIZE_MAX, "auth", "auth2", "setuser", "requirepass", "masterauth")) {
+        if (is_interactive && !may_hold_secret(&line)) {
             add_history(text);
             if (history.size > 0)
                 write_history(history.data);
