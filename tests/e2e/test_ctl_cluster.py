@@ -211,6 +211,33 @@ def test_rebalance_brings_back_what_a_move_under_way_takes(cluster):
     assert [len(slots_in(shard["slots"])) for shard in cluster.settle()] == [8192, 8192]
 
 
+def test_a_shard_is_overfilled_only_if_that_is_asked_for_and_never_in_silence(cluster):
+    a, b = cluster.start_nodes(2, "appendfsync no")
+    run("create", a)
+    run("add", b, "--node", a)
+    assert a.client().pipeline(("SET", n, "x" * 1000) for n in range(4000)) == ["OK"] * 4000
+    for policy, outcome in [("noeviction", "refuse writes"), ("allkeys-lru", "evict keys")]:
+        assert b.ask("CONFIG", "SET", "maxmemory", "1mb", "maxmemory-policy", policy) == "OK"
+        said = refusal("rebalance", "--node", a, "--timeout", 10)
+        assert f"{b} would need" in said and f"maxmemory is 1.0MiB, so it would {outcome}" in said
+    assert a.ask("DBSIZE") == 4000 and not a.shard()["move"]
+
+    said = run("rebalance", "--node", a, "--overfill").stderr
+    assert f"{b} evicted " in said and a.ask("DBSIZE") + b.ask("DBSIZE") < 4000
+    assert b.ask("CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", "500kb") == "OK"
+    assert f"{b} would need" in refusal("remove", a, "--node", a)
+    count = a.ask("DBSIZE") + b.ask("DBSIZE")
+    with subprocess.Popen(command("remove", a, "--node", a, "--overfill")) as stuck:
+        try:
+            wait_until(lambda: "OOM" in str(a.shard()["move"]), "a refusal")
+        finally:
+            stuck.kill()
+    assert "> 'maxmemory'" in refusal("remove", a, "--node", a, "--overfill", "--timeout", 1)
+    assert b.ask("CONFIG", "SET", "maxmemory", "100mb") == "OK"
+    assert "evicted" not in run("remove", a, "--node", b).stderr
+    assert b.ask("DBSIZE") == count
+
+
 @contextlib.contextmanager
 def counting(cluster, keys):
     """Increments the keys in turn, through redirections alone, and checks each reply."""

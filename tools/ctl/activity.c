@@ -90,7 +90,7 @@ void activity_between(struct activity *activity, const struct reading *before,
     struct span info = {buffer_slice(&before->info), buffer_slice(&after->info)};
     double seconds = (double)(after->at_us - before->at_us + 1) / 1e6;
     *activity = (struct activity){
-        .core_count = (unsigned)fmin(info_number(info_find(info.after, "cores")), CORE_LIMIT),
+        .core_count = (unsigned)fmin(info_figure(info.after, "cores"), CORE_LIMIT),
         .input_bytes = growth(info, info_find, "total_net_input_bytes") / seconds,
         .output_bytes = growth(info, info_find, "total_net_output_bytes") / seconds,
         .evictions = growth(info, info_find, "evicted_keys") / seconds,

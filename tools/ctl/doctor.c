@@ -17,7 +17,6 @@
 #include "tools/ctl/text.h"
 
 #define PACKAGED_CONFIG "/etc/shunt/shunt.conf"
-#define BYTES(size) text_bytes((char[TEXT_NUMBER_LIMIT]){0}, (double)(size))
 
 enum verdict { FINE, ADVICE, FAULT };
 

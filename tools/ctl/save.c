@@ -7,14 +7,9 @@
 
 enum { POLL_INTERVAL_MS = 50 };
 
-static double field(struct slice info, const char *name)
-{
-    return info_number(info_find(info, name));
-}
-
 static void show(struct progress *progress, struct slice info)
 {
-    progress_show(progress, field(info, "current_fork_perc") / 100);
+    progress_show(progress, info_figure(info, "current_fork_perc") / 100);
 }
 
 /* Returns INFO from once nothing is being written. */
@@ -22,8 +17,9 @@ static struct slice wait_for_quiet(struct session *session, struct progress *pro
 {
     for (;; clock_sleep_us(POLL_INTERVAL_MS * 1000UL)) {
         struct slice info = session_info(session, "persistence");
-        if (!field(info, "rdb_bgsave_in_progress") && !field(info, "aof_rewrite_in_progress") &&
-            !field(info, "aof_rewrite_scheduled"))
+        if (!info_figure(info, "rdb_bgsave_in_progress") &&
+            !info_figure(info, "aof_rewrite_in_progress") &&
+            !info_figure(info, "aof_rewrite_scheduled"))
             return info;
         show(progress, info);
     }

@@ -4,6 +4,7 @@
 #include <hiredis/hiredis.h>
 
 #include "base/buffer.h"
+#include "control/stats/info_text.h"
 #include "tools/ctl/ctl.h"
 
 struct session {
@@ -48,4 +49,10 @@ static inline struct slice reply_slice(const redisReply *reply)
 static inline struct slice session_info(struct session *session, const char *sections)
 {
     return reply_slice(session_say(session, "INFO %s", sections));
+}
+
+/* A field of that text. Zero if it is missing. */
+static inline double info_figure(struct slice info, const char *name)
+{
+    return info_number(info_find(info, name));
 }

@@ -14,7 +14,7 @@ struct pick {
 static cJSON *pick_fields(struct slice info, const struct pick *picks)
 {
     cJSON *report = cJSON_CreateObject(), *group = report;
-    double now_s = floor(info_number(info_find(info, "server_time_usec")) / 1e6);
+    double now_s = floor(info_figure(info, "server_time_usec") / 1e6);
     for (const struct pick *pick = picks; pick->name; pick++) {
         struct slice value = pick->field ? info_find(info, pick->field) : (struct slice){0};
         if (!pick->field)
@@ -89,8 +89,8 @@ static enum ctl_status status(struct ctl *ctl)
     struct session session = session_open(ctl);
     struct slice info = session_info(&session, "default");
     cJSON *report = pick_fields(info, status_picks);
-    double hits = info_number(info_find(info, "keyspace_hits")),
-           reads = hits + info_number(info_find(info, "keyspace_misses"));
+    double hits = info_figure(info, "keyspace_hits"),
+           reads = hits + info_figure(info, "keyspace_misses");
     if (reads > 0)
         report_number(cJSON_GetObjectItem(report, "traffic"), "hit_ratio", hits / reads);
     cJSON *databases = cJSON_AddArrayToObject(report, "databases");
@@ -111,7 +111,7 @@ static enum ctl_status replication(struct ctl *ctl)
     struct session session = session_open(ctl);
     struct slice info = session_info(&session, "default");
     cJSON *report = pick_fields(info, replication_picks);
-    double offset = info_number(info_find(info, "master_repl_offset"));
+    double offset = info_figure(info, "master_repl_offset");
     cJSON *replicas = cJSON_AddArrayToObject(report, "replicas");
     for (struct slice name, value; info_next(&info, &name, &value);) {
         if (!info_take_prefix(&name, "slave") || !info_find_pair(value, "state").data)

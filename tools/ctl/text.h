@@ -16,3 +16,6 @@ enum { TEXT_NUMBER_LIMIT = 32 };
 const char *text_bytes(char out[static TEXT_NUMBER_LIMIT], double bytes);
 const char *text_count(char out[static TEXT_NUMBER_LIMIT], double count);
 const char *text_duration(char out[static TEXT_NUMBER_LIMIT], double microseconds);
+
+/* It lasts to the end of the block. */
+#define BYTES(size) text_bytes((char[TEXT_NUMBER_LIMIT]){0}, (double)(size))

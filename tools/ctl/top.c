@@ -75,7 +75,7 @@ static void draw_core(int line, const char *label, const struct core_activity *c
     buffer_free(&text);
 }
 
-#define NUMBER(name) info_number(info_find(info, name))
+#define NUMBER(name) info_figure(info, name)
 #define AS(format, value) format((char[TEXT_NUMBER_LIMIT]){0}, value)
 #define WORD(name) SLICE_PRINT(info_find(info, name), 20)
 

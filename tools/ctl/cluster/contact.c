@@ -107,11 +107,11 @@ static bool greet(struct contact *contact)
     if (!reply || is_error(reply, "DENIED"))
         return false;
     contact->needs_password = is_error(reply, "NOAUTH");
-    return session_log_in(&contact->session, contact->ctl) && read_view(contact);
+    return session_log_in(&contact->session, contact->ctl);
 }
 
-enum ctl_status contact_try(struct contact *contact, const struct ctl *ctl, const char *address,
-                            long answer_limit_s, struct buffer *why)
+enum ctl_status contact_dial(struct contact *contact, const struct ctl *ctl, const char *address,
+                             long answer_limit_s, struct buffer *why)
 {
     struct endpoint endpoint = parse_address(address);
     struct timeval limit = {answer_limit_s};
@@ -132,6 +132,17 @@ enum ctl_status contact_try(struct contact *contact, const struct ctl *ctl, cons
     }
     if (status != CTL_OK)
         contact_close(contact);
+    return status;
+}
+
+enum ctl_status contact_try(struct contact *contact, const struct ctl *ctl, const char *address,
+                            long answer_limit_s, struct buffer *why)
+{
+    enum ctl_status status = contact_dial(contact, ctl, address, answer_limit_s, why);
+    if (status == CTL_OK && !read_view(contact)) {
+        status = explain(contact, why);
+        contact_close(contact);
+    }
     return status;
 }
 
@@ -249,7 +260,7 @@ bool contact_change(struct contact *contact, const struct patience *patience, co
 
 struct sharing contact_sharing(struct contact *contact, unsigned shard_count)
 {
-    double cores = info_number(info_find(session_info(&contact->session, "server"), "cores"));
+    double cores = info_figure(session_info(&contact->session, "server"), "cores");
     return (struct sharing){shard_count, (unsigned)cores, contact->view.has_core_endpoints};
 }
 

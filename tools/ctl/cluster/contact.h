@@ -24,6 +24,10 @@ enum ctl_status contact_try(struct contact *contact, const struct ctl *ctl, cons
 
 void contact_open(struct contact *contact, const struct ctl *ctl, const char *address);
 
+/* As contact_try(), but with no view, and so with no need of the node's control process. */
+enum ctl_status contact_dial(struct contact *contact, const struct ctl *ctl, const char *address,
+                             long answer_limit_s, struct buffer *why);
+
 /* To the node that a command starts from: --node, or else the operator's socket. */
 void contact_open_entry(struct contact *contact, const struct ctl *ctl);
 

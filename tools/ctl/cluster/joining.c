@@ -68,11 +68,6 @@ static void join_as_replica(struct contact *node, const char *member_id)
     join(node, "REPLICA ", member_id);
 }
 
-static double field(struct slice info, const char *name)
-{
-    return info_number(info_find(info, name));
-}
-
 /* Until a primary takes writes, or a replica has its data and follows it. */
 static void await_service(struct contact *node, struct progress *progress, double done_ratio,
                           double share_ratio)
@@ -84,9 +79,10 @@ static void await_service(struct contact *node, struct progress *progress, doubl
                 ? view->accepts_writes
                 : view->has_data && slice_is(info_find(info, "master_link_status"), "up"))
             break;
-        patience_note(&patience,
-                      field(info, "master_sync_read_bytes") + field(info, "loading_loaded_bytes"));
-        progress_show(progress, done_ratio + share_ratio * field(info, "master_sync_perc") / 100);
+        patience_note(&patience, info_figure(info, "master_sync_read_bytes") +
+                                     info_figure(info, "loading_loaded_bytes"));
+        progress_show(progress,
+                      done_ratio + share_ratio * info_figure(info, "master_sync_perc") / 100);
         struct slice why = info_find(info, "master_link_error");
         if (!why.data)
             why = SLICE("its log says why");

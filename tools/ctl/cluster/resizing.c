@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "tools/ctl/cluster/plan.h"
+#include "tools/ctl/cluster/room.h"
 #include "tools/ctl/cluster/rows.h"
 #include "tools/ctl/cluster/subcommands.h"
 
@@ -32,9 +33,13 @@ enum ctl_status cluster_rebalance(struct ctl *ctl)
 
     struct plan plan = plan_make(&entry, NULL);
     plan_check(&plan, &entry.view);
+    struct rooms rooms = rooms_check(&plan, &entry);
     cJSON *rows = plan_rows(ctl, &plan, &entry.view);
-    if (!ctl_option(ctl, "dry-run"))
+    if (!ctl_option(ctl, "dry-run")) {
         plan_carry_out(&plan, &entry);
+        rooms_report_evictions(&rooms, ctl);
+    }
+    rooms_free(&rooms);
     plan_free(&plan);
     contact_close(&entry);
     return report_print(ctl, rows, "The shards are balanced.");
@@ -97,6 +102,7 @@ static cJSON *dissolve(struct contact *entry, const struct view_shard *shard)
     snprintf(shard_id, sizeof shard_id, "%s", shard->id);
     struct plan plan = plan_departure(entry, shard);
     plan_check(&plan, &entry->view);
+    struct rooms rooms = rooms_check(&plan, entry);
     bool is_dry = ctl_option(ctl, "dry-run");
     if (!is_dry) {
         plan_stop_moves(entry, shard_id);
@@ -111,8 +117,10 @@ static cJSON *dissolve(struct contact *entry, const struct view_shard *shard)
     cJSON_AddItemToObject(report, "removed", rows_of_members(ctl, &entry->view, shard));
     if (!is_dry) {
         plan_carry_out(&plan, entry);
+        rooms_report_evictions(&rooms, ctl);
         remove_members(entry, shard_id);
     }
+    rooms_free(&rooms);
     plan_free(&plan);
     return report;
 }

@@ -54,7 +54,7 @@ static const char *judge(struct survey *survey, const struct view_node *node,
     }
     if (own->has_data && slice_is(info_find(info, "master_link_status"), "up"))
         return "ok";
-    if (info_number(info_find(info, "master_sync_in_progress"))) {
+    if (info_figure(info, "master_sync_in_progress")) {
         add_fault(survey, "%s is still syncing", address);
         return "syncing";
     }
@@ -85,8 +85,8 @@ static struct health examine(struct survey *survey, const struct view_node *node
         struct slice info = reply_slice(reply);
         health = (struct health){judge(survey, node, &contact.view, info),
                                  info_number(info_find_pair(info_find(info, "db0"), "keys")),
-                                 info_number(info_find(info, "used_memory")),
-                                 info_number(info_find(info, "master_repl_offset"))};
+                                 info_figure(info, "used_memory"),
+                                 info_figure(info, "master_repl_offset")};
     } else {
         add_fault(survey, "%s didn't answer INFO (%s)", node->address,
                   reply ? reply->str : session_failure(&contact.session));

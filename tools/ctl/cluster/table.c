@@ -3,6 +3,7 @@
 // clang-format off
 #define NODE {"node", "HOST:PORT", "Starts from this node, and not from the socket."}
 #define TIMEOUT {"timeout", "SECONDS", "Gives up after so long with no progress (60)."}
+#define OVERFILL {"overfill", NULL, "Goes on though a shard may outgrow its maxmemory."}
 #define DRY_RUN {"dry-run", NULL, "Says what it would do, and changes nothing."}
 
 const struct subcommand cluster_subcommands[] = {
@@ -16,9 +17,11 @@ const struct subcommand cluster_subcommands[] = {
     {"cluster remove", cluster_remove, "NODE", 1, 1,
      "Removes a node. A primary's slots move first.",
      OPTIONS({"shard", NULL, "Removes its whole shard, with the replicas."},
-             {"force", NULL, "Gives up the keys of a shard that is down."}, DRY_RUN, NODE, TIMEOUT)},
+             {"force", NULL, "Gives up the keys of a shard that is down."},
+             OVERFILL, DRY_RUN, NODE, TIMEOUT)},
     {"cluster rebalance", cluster_rebalance, "", 0, 0, "Moves slots until the shards are even.",
-     OPTIONS({"stop", NULL, "Ends the moves that are under way instead."}, DRY_RUN, NODE, TIMEOUT)},
+     OPTIONS({"stop", NULL, "Ends the moves that are under way instead."},
+             OVERFILL, DRY_RUN, NODE, TIMEOUT)},
     {"cluster failover", cluster_failover, "NODE", 1, 1, "Makes a replica its shard's primary.",
      OPTIONS({"force", NULL, "If the primary is down, even with keys lost."}, NODE, TIMEOUT)},
     {0},
