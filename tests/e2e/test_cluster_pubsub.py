@@ -173,8 +173,8 @@ def test_a_message_that_comes_with_the_answer_to_a_ping_is_sent_once(nodes):
     """Control wakes to find both a new message and the PONG that an older one was waiting for."""
     origin, slow = nodes[0], nodes[2]
     near, far = subscribe(nodes[1], "news"), subscribe(slow, "news")
-    publisher, prober = origin.client(), slow.client()
     for _ in range(5):  # Which of the two control sees first is the kernel's choice.
+        publisher, prober = origin.client(), slow.client()
         time.sleep(0.05)  # Longer than an idle connection is trusted.
         slow.freeze()
         assert publisher("PUBLISH", "news", 1) == 0 and hear(near, 1) == [b"1"]
@@ -184,6 +184,7 @@ def test_a_message_that_comes_with_the_answer_to_a_ping_is_sent_once(nodes):
             assert slow.ask("PING") == prober("PING") == "PONG"  # By now origin has its own.
         assert hear(far, 2) == [b"1", b"2"]
         assert publisher("PUBLISH", "news", 3) == 0 and hear(far, 1) == [b"3"]
+        assert hear(near, 2) == [b"2", b"3"]
 
 
 def test_publishers_outlast_a_control_process_that_is_frozen_or_dead(nodes):
