@@ -79,8 +79,11 @@ static const struct value_syntax ip_syntax = {parse_ip, value_format_text};
 static bool finish_core_ports(struct config *config)
 {
     struct network_settings *network = &config->settings.start.network;
-    if (network->core_port_base == 0 && network->has_core_endpoints)
-        network->core_port_base = network->port + 1;
+    if (network->core_port_base == 0) {
+        directive_forget_given(config, "core-port-base");
+        if (network->has_core_endpoints)
+            network->core_port_base = network->port + 1;
+    }
     int64_t first = network->core_port_base, last = first + network->cores.count - 1;
     if (network->has_core_endpoints &&
         (last > UINT16_MAX || (first <= network->port && network->port <= last)))
@@ -127,8 +130,8 @@ bool cluster_config_finish(struct config *config)
 const struct directive cluster_directives[] = {
     {"core-endpoints", &yes_or_no_syntax, SETTING(start.network.has_core_endpoints), "no", 0,
      "Whether cluster clients see each core as a node, on a port of its own."},
-    {"core-port-base", &integer_syntax, SETTING(start.network.core_port_base), "0", 0,
-     "The first core's port, or 0 for \"port\" + 1. The others follow it.", 0, UINT16_MAX},
+    {"core-port-base", &integer_syntax, SETTING(start.network.core_port_base), NULL, 0,
+     "The first core's port. By default, or with 0, \"port\" + 1. The others follow it.", 0, UINT16_MAX},
     {"cluster-enabled", &yes_or_no_syntax, SETTING(start.is_clustered), "no", 0,
      "Whether this server is a node of a cluster."},
     {"cluster-name", &name_syntax, FIELD(cluster.name), "shunt", 0,

@@ -137,3 +137,8 @@ bool directive_was_given(const struct config *config, const char *name)
 {
     return config->given[directive_number(directive_find(slice_of(name)))];
 }
+
+void directive_forget_given(struct config *config, const char *name)
+{
+    config->given[directive_number(directive_find(slice_of(name)))] = false;
+}

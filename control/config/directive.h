@@ -63,3 +63,6 @@ void directive_format(const struct directive *directive, const struct config *co
                       struct buffer *out);
 
 bool directive_was_given(const struct config *config, const char *name);
+
+/* For a value that asks for the default to be worked out, so that CONFIG REWRITE won't pin it. */
+void directive_forget_given(struct config *config, const char *name);

@@ -43,6 +43,19 @@ def test_only_changed_lines_are_touched(with_file):
     assert b"cores" not in path.read_bytes() and path.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.parametrize("line", [b"", b"core-port-base 0\n"])
+def test_derived_defaults_are_not_pinned(with_file, line):
+    path = write(with_file, b"core-endpoints yes\nport 7000\n" + line)
+    assert with_file.start().operator()("CONFIG", "REWRITE") == "OK"
+    with_file.stop()
+    text = path.read_bytes()
+    written = {line.split()[0] for line in text.splitlines()}
+    assert written <= {b"#", b"core-endpoints", b"port", b"dir", b"channel-dir", b"save",
+                       *line.split()}
+    path.write_bytes(text.replace(b"port 7000", b"port 8000"))
+    assert settings(with_file.start().operator())[b"core-port-base"] == b"8001"
+
+
 def test_an_included_file_is_overruled_and_left_alone(with_file):
     included = write(with_file, b"timeout 1000\nmaxclients 50\n", "more.conf")
     path = write(with_file, f"timeout 500\ninclude {with_file.dir}/mor*.conf\n".encode())
