@@ -80,7 +80,7 @@ void bringup_send_users(void *context)
         control->switchboard,
         (struct message){.type = MESSAGE_USERS, .id = users->password_serial, .number = is_fresh},
         is_fresh ? buffer_slice(&users->text) : SLICE(""));
-    users->version = 0;
+    user_text_forget_versions(users);
 }
 
 void bringup_take_users(void *context, const struct message *message, struct slice text)

@@ -77,8 +77,7 @@ int control_run(struct control *control)
     if (control->metrics)
         endpoint_close(control->metrics);
     replication_close(control->replication);
-    buffer_free(&control->users.text);
-    buffer_free(&control->users.filed);
+    user_text_close(&control->users);
     event_base_free(control->base);
     service_end(&control->config);
     if (control->exit_status == EXIT_SUCCESS)

@@ -159,6 +159,18 @@ def test_users_and_the_latest_password_outlive_the_data_plane(shunt, client):
     assert operator.pipeline([("AUTH", "late"), ("ACL", "LIST")]) == ["OK", before]
 
 
+def test_many_changes_outlive_one_data_plane_after_another(shunt):
+    random = Random(1)
+    for count in [1500, 20]:
+        client = shunt.operator()
+        names = [f"u{random.randrange(300)}" for _ in range(count)]
+        client.pipeline([("ACL", "SETUSER", name, f"~{number}") if number % 4
+                         else ("ACL", "DELUSER", name) for number, name in enumerate(names)])
+        before = client("ACL", "LIST")
+        shunt.kill_held(shunt.hold_dataplane())
+        assert shunt.operator()("ACL", "LIST") == before and len(before) > 100
+
+
 def test_the_acl_file_is_read_as_people_save_it_and_written_back(stopped):
     path = stopped.dir / "users.acl"
     many = b"".join(b"user n%d on >p ~* +get\r\n" % i for i in range(2000))

@@ -22,12 +22,30 @@ static void hand_to_control(struct client *client, enum pending_place place, con
     buffer_free(&text);
 }
 
+/* Sends only that user's line, as a rule. Control remembers each such line until it is next given
+ * the whole text, and the default user's goes with requirepass's serial. */
+static void hand_over_user(struct client *client, struct slice name)
+{
+    enum { AMENDMENT_LIMIT = 1024 };
+    struct buffer line = {0};
+    char digits[INTEGER_TEXT_LIMIT];
+    uint64_t version = users_export_one(client->worker, name, &line);
+    const struct slice args[] = {SLICE("acl"), SLICE("amend"),
+                                 number_format_unsigned(digits, version), name,
+                                 buffer_slice(&line)};
+    if (version % AMENDMENT_LIMIT == 0 || slice_equal(name, SLICE("default")))
+        hand_to_control(client, PENDING_ASIDE, "keep");
+    else
+        pending_ask_control(client, PENDING_ASIDE, args, LENGTH(args), NULL);
+    buffer_free(&line);
+}
+
 static void setuser(struct call *call)
 {
     struct buffer why = {0};
     if (users_set(call->worker, call->args[2], call->args + 3, call->count - 3, &why)) {
         reply_ok(call->reply);
-        hand_to_control(call->client, PENDING_ASIDE, "keep");
+        hand_over_user(call->client, call->args[2]);
     } else {
         reply_error(call->reply, "ERR %s", why.data);
     }
@@ -46,7 +64,10 @@ static void deluser(struct call *call)
     for (size_t position = 2; position < call->count; position++)
         deleted += users_delete(call->worker, call->args[position]);
     reply_integer(call->reply, deleted);
-    hand_to_control(call->client, PENDING_ASIDE, "keep");
+    if (call->count == 3 && deleted == 1)
+        hand_over_user(call->client, call->args[2]);
+    else
+        hand_to_control(call->client, PENDING_ASIDE, "keep");
 }
 
 static void save(struct call *call)

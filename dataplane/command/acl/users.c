@@ -280,6 +280,19 @@ struct users_edition users_export(struct worker *worker, struct buffer *out)
     return edition;
 }
 
+uint64_t users_export_one(struct worker *worker, struct slice name, struct buffer *out)
+{
+    struct roll *table = lock_table(worker);
+    const struct user *user = user_in(&table->names, name);
+    uint64_t version = worker->server->users_version;
+    if (user) {
+        user_describe(user, out);
+        buffer_printf(out, "\n");
+    }
+    roll_unlock(table);
+    return version;
+}
+
 /* As in Redis, an ACL file has no quoting. */
 static void split_at_spaces(struct slice line, struct buffer *words)
 {

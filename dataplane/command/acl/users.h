@@ -51,6 +51,9 @@ struct users_edition {
 /* Writes an ACL file. */
 struct users_edition users_export(struct worker *worker, struct buffer *out);
 
+/* Writes one user's line of that file, or nothing if there is no such user. Returns the version. */
+uint64_t users_export_one(struct worker *worker, struct slice name, struct buffer *out);
+
 /* Gives the default user requirepass's password again, after an import from before that was set. */
 void users_reapply_password(struct worker *worker);
 
