@@ -141,6 +141,63 @@ static int paced_by_length(lua_State *lua)
     return sandbox_delegate(lua);
 }
 
+static size_t text_bytes(lua_State *lua, int position)
+{
+    return lua_type(lua, position) == LUA_TSTRING ? lua_objlen(lua, position) : 0;
+}
+
+/* Calls its upvalue with its two arguments, or compares them if that is nil. */
+static int paced_callback(lua_State *lua)
+{
+    engine_pace(engine_of(lua), lua, 4 + (text_bytes(lua, 1) + text_bytes(lua, 2)) / 64);
+    if (lua_isnil(lua, lua_upvalueindex(1))) {
+        lua_pushboolean(lua, lua_lessthan(lua, 1, 2));
+    } else {
+        lua_pushvalue(lua, lua_upvalueindex(1));
+        lua_insert(lua, 1);
+        lua_call(lua, 2, 1);
+    }
+    return 1;
+}
+
+static void pace_callback(lua_State *lua)
+{
+    lua_settop(lua, 2);
+    lua_pushcclosure(lua, paced_callback, 1);
+}
+
+/* A callback that is written in C runs no instruction, and so would reach no hook. */
+static int paced_by_callback(lua_State *lua)
+{
+    if (lua_iscfunction(lua, 2))
+        pace_callback(lua);
+    return paced_by_length(lua);
+}
+
+/* Whether Lua's own comparisons will be soon over, even in the order that makes them quadratic. */
+static bool is_quick_to_sort(lua_State *lua)
+{
+    enum { MOST_ITEMS = 4096, MOST_TEXT_BYTES = 256 };
+    size_t count = lua_objlen(lua, 1);
+    bool is_quick = count <= MOST_ITEMS;
+    for (size_t i = 1; is_quick && i <= count; i++) {
+        lua_rawgeti(lua, 1, (int)i);
+        is_quick = lua_isstring(lua, -1) && text_bytes(lua, -1) <= MOST_TEXT_BYTES;
+        lua_pop(lua, 1);
+    }
+    return is_quick;
+}
+
+static int sort(lua_State *lua)
+{
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    if (!lua_isnoneornil(lua, 2))
+        return paced_by_callback(lua);
+    if (!is_quick_to_sort(lua))
+        pace_callback(lua);
+    return paced_by_length(lua);
+}
+
 static int repeat(lua_State *lua)
 {
     struct slice text = engine_check_slice(lua, 1);
@@ -219,7 +276,9 @@ void bounds_apply(lua_State *lua)
         {"table", "insert", insert},
         {"table", "remove", remove_item},
         {"table", "concat", paced_by_length},
-        {"table", "sort", paced_by_length},
+        {"table", "sort", sort},
+        {"table", "foreach", paced_by_callback},
+        {"table", "foreachi", paced_by_callback},
         {"table", "maxn", paced_by_length},
         {"string", "rep", repeat},
         {"bit", "tohex", to_hex},

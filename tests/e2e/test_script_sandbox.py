@@ -10,6 +10,7 @@ READ_ONLY = "Attempt to modify a readonly table"
 MISSING = "nonexistent global variable"
 MEMORY = "not enough memory"
 DOUBLING = "local t = {'x'} for i = 1, 60 do t = {t, t} end "
+LONG_TEXTS = "local s, t = ('x'):rep(2e6), {} for i = 1, 1e5 do t[i] = s end "
 
 ESCAPES = {
     **{f"return {name}": MISSING for name in "os io debug package require module dofile loadfile "
@@ -70,6 +71,9 @@ ENDLESS = [
     "string.find(('a'):rep(99), ('a*'):rep(30) .. 'b')",
     "while true do local s = ('x'):rep(1e6) end",
     "while true do table.insert({}, -2^31, 1) end",
+    LONG_TEXTS + "table.sort(t)",
+    "local a, b, f = {}, {}, table.foreach "
+    "for i = 1, 60 do a, b = {[a] = f, [b] = f}, {[a] = f, [b] = f} end f(a, f)",
 ]
 
 
@@ -109,6 +113,15 @@ def test_nothing_outlives_a_kill(lone):
         wait_until(lambda: killer("SCRIPT", "KILL") == "OK", script)
         assert runner.read().text.startswith("ERR Script killed by user"), script
     assert killer("DBSIZE") == 0
+
+
+def test_paced_callbacks_give_the_same_results(lone):
+    client = lone.client()
+    numbers = "local t = {} for i = 1, 5000 do t[i] = i * 7 % 5000 end "
+    assert client("EVAL", numbers + "table.sort(t) return t", 0) == list(range(5000))
+    assert "attempt to compare" in client("EVAL", numbers + "t[9] = 'x' table.sort(t)", 0).text
+    assert client("EVAL", "return table.foreachi({7}, math.max)", 0) == 7
+    assert client("EVAL", "return table.foreach({[3] = 7}, math.min)", 0) == 3
 
 
 def test_calls_leave_no_memory_behind(lone):
