@@ -210,9 +210,13 @@ const struct repertoire *instance_refresh(struct script_engine *engine)
     uint64_t version = engine->library->repertoire_version;
     if (likely(engine->repertoire && engine->repertoire_version == version))
         return engine->repertoire;
-    repertoire_release(engine->repertoire);
+    struct repertoire *earlier = engine->repertoire;
     const struct repertoire *repertoire = engine->repertoire = repertoire_current(engine->worker);
     engine->repertoire_version = version;
+    bool keeps_all = earlier && repertoire_extends(repertoire, earlier);
+    repertoire_release(earlier);
+    if (keeps_all)
+        return repertoire;
     lua_State *lua = engine->lua;
     lua_newtable(lua);
     for (size_t i = 0; i < repertoire->library_count; i++) {

@@ -47,3 +47,6 @@ struct repertoire *repertoire_derive(const struct repertoire *base,
                                      const struct function_library *dropped,
                                      struct function_library *const *added, size_t added_count,
                                      struct buffer *why);
+
+/* Whether `earlier` has libraries, and `repertoire` still has them all. */
+bool repertoire_extends(const struct repertoire *repertoire, const struct repertoire *earlier);

@@ -1,6 +1,7 @@
 """Libraries of functions across cores, restarts and servers."""
 
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 from resp import Error
 from tools.compare.hosts import wait_until
@@ -87,3 +88,24 @@ def test_a_lower_memory_limit_does_not_stop_a_replay(stopped):
     client = stopped.start("--script-memory-limit", "1mb").client()
     assert client("CONFIG", "SET", "script-memory-limit", "64mb") == "OK"
     assert client("FCALL", "f", 0) == 2_000_000
+
+
+def test_each_function_is_found_as_libraries_come_and_go(client):
+    random, libraries = Random(1), {}
+    for step in range(300):
+        library, names = f"l{random.randrange(12)}", random.sample(range(120), 3)
+        if step % 5 == 4:
+            client("FUNCTION", "DELETE", library)
+            libraries.pop(library, None)
+        else:
+            code = f"#!lua name={library}\n" + "".join(
+                f"redis.register_function('f{name}', function() return {step} end) "
+                for name in names)
+            is_taken = any(name in others for other, others in libraries.items()
+                           if other != library for name in names)
+            assert isinstance(client("FUNCTION", "LOAD", "REPLACE", code), Error) == is_taken
+            if not is_taken:
+                libraries[library] = dict.fromkeys(names, step)
+        replies = client.pipeline([("FCALL", f"F{name}", 0) for name in range(120)])
+        assert {name: reply for name, reply in enumerate(replies) if isinstance(reply, int)} == {
+            name: at for functions in libraries.values() for name, at in functions.items()}
