@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/bits.h"
 #include "base/random.h"
 #include "store/compaction/mover.h"
 
@@ -324,14 +325,10 @@ uint32_t index_scan(const struct index *index, uint32_t cursor, index_visitor *v
     return next;
 }
 
-/* The low `depth` bits of `number`, backwards. Counting this way spreads evenly from the start. */
-static uint32_t reversed(uint32_t number, unsigned depth)
+/* The low `depth` bits of `number`, backwards. */
+static uint32_t low_bits_reversed(uint32_t number, unsigned depth)
 {
-    number = __builtin_bswap32(number);
-    number = (number & 0x0f0f0f0f) << 4 | (number >> 4 & 0x0f0f0f0f);
-    number = (number & 0x33333333) << 2 | (number >> 2 & 0x33333333);
-    number = (number & 0x55555555) << 1 | (number >> 1 & 0x55555555);
-    return (uint32_t)((uint64_t)number << depth >> 32);
+    return (uint32_t)((uint64_t)bits_reversed(number) << depth >> 32);
 }
 
 /* The positions are cut into 2^depth ranges. The cursor's low bits keep the depth, and the rest is
@@ -346,7 +343,7 @@ uint32_t index_scan_scattered(const struct index *index, uint32_t cursor, index_
                             : 31 - (unsigned)__builtin_clz(index->count / ENTRIES_PER_RANGE | 1);
     depth = LESSER(depth, 32U - DEPTH_BITS);
     uint32_t passed = cursor & ~(uint32_t)DEPTH_MASK, within = UINT32_MAX >> depth;
-    uint32_t range = reversed((uint32_t)((uint64_t)passed << depth >> 32), depth);
+    uint32_t range = low_bits_reversed((uint32_t)((uint64_t)passed << depth >> 32), depth);
     uint32_t first = (uint32_t)((uint64_t)range << (32 - depth)) | (passed & within);
     uint32_t size = index->table.size;
     uint32_t bucket_last = (uint32_t)(first_position(size, table_home(size, first) + 1) - 1);
@@ -373,8 +370,8 @@ static const struct bucket *live_bucket(const struct index *index, size_t number
 /* Runs of a few buckets come in scattered order. NULL if this turn falls beyond the table. */
 static const struct bucket *bucket_in_turn(const struct index *index, size_t turn, unsigned depth)
 {
-    size_t number =
-        (size_t)reversed((uint32_t)(turn / RUN_BUCKETS), depth) * RUN_BUCKETS + turn % RUN_BUCKETS;
+    size_t number = (size_t)low_bits_reversed((uint32_t)(turn / RUN_BUCKETS), depth) * RUN_BUCKETS +
+                    turn % RUN_BUCKETS;
     return number < live_buckets(index) ? live_bucket(index, number) : NULL;
 }
 

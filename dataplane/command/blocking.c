@@ -104,6 +104,22 @@ void call_note_ready(struct call *call, unsigned database, struct slice name)
     buffer_append(&call->ready_keys, &ready, sizeof ready);
 }
 
+struct waking {
+    struct call *call;
+    unsigned database;
+};
+
+static void wake(void *context, struct slice name)
+{
+    const struct waking *waking = context;
+    call_note_ready(waking->call, waking->database, name);
+}
+
+void call_note_all_ready(struct call *call, unsigned partition, unsigned database)
+{
+    waiter_each_name(call->worker, partition, database, wake, &(struct waking){call, database});
+}
+
 static void rerun(struct call *call, struct waiter *waiter)
 {
     if (unlikely(call->worker->settings.start.is_clustered) &&

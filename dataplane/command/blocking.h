@@ -40,5 +40,8 @@ void call_block(struct call *call, struct block block);
 /* For the mutation path: a key that has waiters has changed. */
 void call_note_ready(struct call *call, unsigned database, struct slice name);
 
+/* The same for every key of a database that has waiters in a partition. */
+void call_note_all_ready(struct call *call, unsigned partition, unsigned database);
+
 /* After the whole command: serves those keys' waiters, and any that serving them wakes. */
 void call_serve_waiters(struct call *call);

@@ -105,17 +105,6 @@ static void lease_ended(struct access *access, const struct key *key)
         call_note_ready(call, key->database, key->name);
 }
 
-struct replacement {
-    struct call *call;
-    unsigned database;
-};
-
-static void note_ready(void *context, struct slice name)
-{
-    const struct replacement *replacement = context;
-    call_note_ready(replacement->call, replacement->database, name);
-}
-
 static void database_replaced(struct access *access, unsigned database)
 {
     struct call *call = call_of(access);
@@ -126,8 +115,7 @@ static void database_replaced(struct access *access, unsigned database)
         if (access->store->partitions[partition].interested == 0)
             continue;
         watch_note_replacement(call->worker, access, partition, database);
-        waiter_each_name(call->worker, partition, database, note_ready,
-                         &(struct replacement){call, database});
+        call_note_all_ready(call, partition, database);
     }
 }
 

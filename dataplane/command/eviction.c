@@ -2,7 +2,7 @@
 
 #include "base/allocate.h"
 #include "dataplane/command/pause.h"
-#include "dataplane/command/saving.h"
+#include "dataplane/command/upkeep_call.h"
 #include "store/eviction/reserve.h"
 #include "store/eviction/soft_share.h"
 #include "store/eviction/tidying.h"
@@ -44,19 +44,6 @@ void eviction_close(struct worker *worker)
 {
     call_close(&worker->eviction->call);
     free(worker->eviction);
-}
-
-bool upkeep_may_delete(struct worker *worker)
-{
-    return !worker->loading && !worker_is_replica(worker) &&
-           !worker->settings.replication.holds_writes && !pause_holds_writes(worker) &&
-           !mail_is_congested(worker) && !saving_holds_writes(worker) &&
-           !journal_error(&worker->journal) && journal_admits(&worker->journal);
-}
-
-void upkeep_begin_call(struct call *call)
-{
-    call->logging = journal_readers(&call->worker->journal);
 }
 
 static bool has_policy(const struct worker *worker)

@@ -28,9 +28,3 @@ void eviction_run(struct worker *worker);
 
 /* Whether that has work in hand, so that the core mustn't sleep. */
 bool eviction_is_busy(const struct worker *worker);
-
-/* Expiry and eviction are writes like any other, and wait as one would. */
-bool upkeep_may_delete(struct worker *worker);
-
-/* Begins a call in which upkeep deletes keys. */
-void upkeep_begin_call(struct call *call);

@@ -5,6 +5,7 @@
 #include "dataplane/command/cache/hot.h"
 #include "dataplane/command/eviction.h"
 #include "dataplane/command/pause.h"
+#include "dataplane/command/upkeep_call.h"
 
 enum {
     FREED_PER_SLICE = 512,

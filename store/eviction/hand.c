@@ -1,5 +1,6 @@
 #include "store/eviction/hand.h"
 
+#include "base/bits.h"
 #include "base/random.h"
 
 enum {
@@ -82,14 +83,6 @@ bool hand_advance(struct hand *hand, struct store *store)
     return true;
 }
 
-static uint32_t reversed(uint32_t bits)
-{
-    bits = (bits & 0x55555555) << 1 | (bits >> 1 & 0x55555555);
-    bits = (bits & 0x33333333) << 2 | (bits >> 2 & 0x33333333);
-    bits = (bits & 0x0f0f0f0f) << 4 | (bits >> 4 & 0x0f0f0f0f);
-    return __builtin_bswap32(bits);
-}
-
 void hand_visit(struct hand *hand, struct access *access, index_visitor *visit, void *context)
 {
     struct keyset *keyset = &access->store->partitions[hand->partition].keysets[hand->database];
@@ -99,7 +92,7 @@ void hand_visit(struct hand *hand, struct access *access, index_visitor *visit, 
     }
     hand->ranges_left--;
     uint32_t *visits = &access->store->eviction.partitions[hand->partition].visits[hand->database];
-    uint32_t position = reversed((*visits)++), within = UINT32_MAX >> depth_of(keyset);
+    uint32_t position = bits_reversed((*visits)++), within = UINT32_MAX >> depth_of(keyset);
     if (is_sparse(keyset, hand->scope))
         deadlines_visit_one(&keyset->due, access->heap, &keyset->index, position, visit, context);
     else

@@ -1,9 +1,8 @@
 #include "dataplane/command/cache/voiding.h"
 
-#include "dataplane/client/waiter.h"
 #include "dataplane/command/blocking.h"
-#include "dataplane/command/eviction.h"
 #include "dataplane/command/key_use.h"
+#include "dataplane/command/upkeep_call.h"
 
 enum {
     PARTITIONS_PER_SLICE = 64,
@@ -29,25 +28,13 @@ void cache_void_written_keys(struct call *call)
         command_each_key(call->command, call->request, void_if_written, call);
 }
 
-struct waking {
-    struct call *call;
-    unsigned database;
-};
-
-static void wake(void *context, struct slice name)
-{
-    const struct waking *waking = context;
-    call_note_ready(waking->call, waking->database, name);
-}
-
 void cache_void_all(struct call *call)
 {
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         soft_void_database(&call->access, database);
         for (unsigned partition = 0; partition < PARTITION_COUNT; partition++) {
             if (call->access.store->partitions[partition].interested > 0)
-                waiter_each_name(call->worker, partition, database, wake,
-                                 &(struct waking){call, database});
+                call_note_all_ready(call, partition, database);
         }
     }
 }

@@ -6,7 +6,7 @@
 #include "dataplane/client/waiter.h"
 #include "dataplane/command/cluster/route.h"
 #include "dataplane/command/cluster/sight.h"
-#include "dataplane/command/eviction.h"
+#include "dataplane/command/upkeep_call.h"
 #include "store/soft.h"
 
 enum {

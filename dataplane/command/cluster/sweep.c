@@ -1,5 +1,4 @@
-/* Deletes the keys of slots that a node doesn't serve: before they arrive, or after they have left.
- */
+/* Deletes the keys of slots that a node doesn't serve: before they arrive, or after they leave. */
 #include "dataplane/command/cluster/moving.h"
 
 enum {
