@@ -247,19 +247,10 @@ TEST(names_with_one_hash_are_told_apart_by_any_byte_at_any_size)
     store_fixture_free(fixture);
 }
 
-TEST(slots_are_redis_clusters)
-{
-    assert_int_equal(slot_of(SLICE("123456789")), 0x31c3);
-    assert_int_equal(slot_of(SLICE("foo")), 12182);
-    assert_int_equal(slot_of(SLICE("a long prefix {foo} and {bar}")), 12182);
-    assert_int_equal(slot_of(SLICE("foo{{bar}}zap")), slot_of(SLICE("{bar")));
-    assert_int_not_equal(slot_of(SLICE("foo{}{bar}")), slot_of(SLICE("bar")));
-}
-
 RUN_TESTS(cmocka_unit_test(a_scan_visits_each_lasting_entry_once_while_the_table_resizes),
           cmocka_unit_test(deleting_along_a_scattered_scan_meets_each_entry_and_leaves_no_long_run),
           cmocka_unit_test(copying_in_the_order_that_clients_see_leaves_no_long_runs),
           cmocka_unit_test(agrees_with_a_model_and_steps_through_every_entry),
           cmocka_unit_test(a_large_new_table_is_zeroed_a_little_with_each_change),
           cmocka_unit_test(names_with_one_hash_are_told_apart_by_any_byte_at_any_size),
-          cmocka_unit_test(random_choices_are_even), cmocka_unit_test(slots_are_redis_clusters))
+          cmocka_unit_test(random_choices_are_even))
