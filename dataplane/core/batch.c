@@ -61,23 +61,38 @@ static void park(struct client *client, struct request *request)
     client_defer(client);
 }
 
-static void prefetch_entries(struct batch *batch)
+/* Each step has a short loop of its own. A prefetch that misses the TLB holds its place in the
+ * CPU's window, so only those that stand close together overlap. */
+static void prefetch_keys(struct batch *batch)
 {
-    struct staged *overflowed[BATCH_COMMANDS];
-    size_t count = 0;
+    struct store *store = batch->call.access.store;
+    struct lookup {
+        const struct bucket *bucket;
+        uint64_t hash;
+    } lookups[BATCH_COMMANDS];
+    size_t count = 0, overflowed = 0;
     for (size_t i = 0; i < batch->staged_count; i++) {
-        struct staged *staged = &batch->staged[i];
-        if (staged->bucket &&
-            (staged->bucket = index_prefetch_entry(staged->bucket, staged->plan.key.hash)))
-            overflowed[count++] = staged;
+        const struct plan *plan = &batch->staged[i].plan;
+        if (likely(plan->has_key)) {
+            const struct key *key = &plan->key;
+            prefetch(&store->partitions[key->partition].latch);
+            lookups[count] = (struct lookup){
+                index_prefetch_bucket(&store_keyset(store, key)->index, key->hash), key->hash};
+            count += lookups[count].bucket != NULL;
+        }
     }
-    for (size_t i = 0; i < count; i++)
-        index_prefetch_entry(overflowed[i]->bucket, overflowed[i]->plan.key.hash);
+    for (size_t i = 0; i < count; i++) {
+        struct lookup lookup = lookups[i];
+        if ((lookup.bucket = index_prefetch_entry(lookup.bucket, lookup.hash)))
+            lookups[overflowed++] = lookup;
+    }
+    for (size_t i = 0; i < overflowed; i++)
+        index_prefetch_entry(lookups[i].bucket, lookups[i].hash);
 }
 
 static void execute(struct batch *batch)
 {
-    prefetch_entries(batch);
+    prefetch_keys(batch);
     while (batch->next_staged < batch->staged_count) {
         struct staged *staged = &batch->staged[batch->next_staged++];
         struct client *client = staged->client;
@@ -150,14 +165,7 @@ static void stage(struct batch *batch, struct client *client, struct slice *byte
     }
     batch->staged_count++;
     staged->client = client;
-    staged->bucket = NULL;
     dispatch_plan(&staged->plan, staged->request, client);
-    if (likely(staged->plan.has_key)) {
-        const struct key *key = &staged->plan.key;
-        struct store *store = batch->call.access.store;
-        prefetch(&store->partitions[key->partition].latch);
-        staged->bucket = index_prefetch_bucket(&store_keyset(store, key)->index, key->hash);
-    }
 }
 
 void batch_run(struct batch *batch)

@@ -19,7 +19,6 @@ struct piece {
 struct staged {
     struct client *client;
     struct request *request; /* `in_place`, or one that this owns. */
-    const struct bucket *bucket;
     struct plan plan;
     struct request in_place;
 };

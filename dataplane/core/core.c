@@ -132,9 +132,10 @@ enum turn core_turn(struct core *core)
     journal_advance(&worker->journal);
     while (!list_is_empty(&worker->touched))
         client_flush(LIST_FRONT(&worker->touched, struct client, touched));
-    busy |= relay_transmit(&core->relay, core->net);
+    /* First, so that the replies go out in the same buffers, which are in the cache. */
     if (received)
         relay_release(&core->relay, &level->received);
+    busy |= relay_transmit(&core->relay, core->net);
 
     upkeep_run(&core->upkeep);
     busy |= saver_advance(worker->saver);
