@@ -9,12 +9,31 @@ enum { EXTENSION_HEADER_LIMIT = 4 };
 static COLD bool drop_for_checksum(struct net *net, const struct segment *segment,
                                    const struct tcp_header *header, uint64_t pseudo_sum)
 {
-    /* A sender that counts on a device to finish the sum leaves the pseudo-header's in the field.
-     */
+    /* A sender that counts on a device to finish the sum leaves the pseudo-header's there. */
     if ((header->checksum ^ checksum_finish(pseudo_sum)) != UINT16_MAX)
         return DROP(net, dropped_checksum);
     net_warn(net, NET_UNFINISHED_CHECKSUM, segment->flow.remote);
     return DROP(net, dropped_checksum_unfinished);
+}
+
+static ALWAYS_INLINE void read_tcp_header(const struct tcp_header *header, unsigned local,
+                                          struct segment *segment)
+{
+    /* One store, since it is read back as one word. */
+    uint64_t rest = ntohs(header->source_port) | (uint64_t)ntohs(header->destination_port) << 16 |
+                    (uint64_t)local << 32;
+    memcpy((char *)&segment->flow + sizeof segment->flow.remote, &rest, sizeof rest);
+    segment->seq = ntohl(header->seq);
+    segment->ack = ntohl(header->ack);
+    segment->window = ntohs(header->window);
+    segment->flags = header->flags;
+}
+
+static ALWAYS_INLINE void read_ipv4_source(const struct ipv4_header *header,
+                                           struct segment *segment)
+{
+    const uint64_t words[] = {0, (uint64_t)header->source << 32 | htonl(0xffff)};
+    memcpy(&segment->flow.remote, words, sizeof words);
 }
 
 /* The segment already has its frame and its remote address. */
@@ -31,14 +50,7 @@ static ALWAYS_INLINE bool parse_tcp(struct net *net, unsigned local, uint64_t ps
         unlikely(checksum_finish(checksum_add_bytes(pseudo_sum, bytes.data, bytes.size)) != 0))
         return drop_for_checksum(net, segment, header, pseudo_sum);
 
-    /* One store, since it is read back as one word. */
-    uint64_t rest = ntohs(header->source_port) | (uint64_t)ntohs(header->destination_port) << 16 |
-                    (uint64_t)local << 32;
-    memcpy((char *)&segment->flow + sizeof segment->flow.remote, &rest, sizeof rest);
-    segment->seq = ntohl(header->seq);
-    segment->ack = ntohl(header->ack);
-    segment->window = ntohs(header->window);
-    segment->flags = header->flags;
+    read_tcp_header(header, local, segment);
     segment->payload = (struct slice){bytes.data + header_size, bytes.size - header_size};
     tcp_options_parse(&segment->options, (const uint8_t *)(header + 1),
                       header_size - sizeof *header);
@@ -78,8 +90,7 @@ static ALWAYS_INLINE bool parse_ipv4(struct net *net, struct slice bytes, struct
     /* The IP header says where the packet ends: a short frame has been padded. */
     struct slice payload = {bytes.data + header_size, size - header_size};
     if (likely(header->protocol == IPPROTO_TCP)) {
-        const uint64_t words[] = {0, (uint64_t)header->source << 32 | htonl(0xffff)};
-        memcpy(&segment->flow.remote, words, sizeof words);
+        read_ipv4_source(header, segment);
         return parse_tcp(
             net, local,
             ipv4_pseudo_sum(header->source, header->destination, IPPROTO_TCP, payload.size),
@@ -114,8 +125,7 @@ static COLD bool skip_extension_headers(struct net *net, uint8_t *protocol, stru
     return true;
 }
 
-static __attribute__((noinline)) bool parse_ipv6(struct net *net, struct slice bytes,
-                                                 struct segment *segment)
+static NOINLINE bool parse_ipv6(struct net *net, struct slice bytes, struct segment *segment)
 {
     const struct ipv6_header *header = (const void *)bytes.data;
     /* A mapped address would pass for an IPv4 peer's. */
@@ -146,8 +156,8 @@ static __attribute__((noinline)) bool parse_ipv6(struct net *net, struct slice b
 }
 
 /* True for a TCP segment. Anything else is dealt with here. */
-static ALWAYS_INLINE bool parse_frame(struct net *net, const struct frame *frame,
-                                      struct segment *segment)
+static NOINLINE bool parse_frame(struct net *net, const struct frame *frame,
+                                 struct segment *segment)
 {
     if (unlikely(frame->flags & FRAME_NOTE)) {
         path_input_note(net, frame);
@@ -169,6 +179,7 @@ static ALWAYS_INLINE bool parse_frame(struct net *net, const struct frame *frame
 
     bool to_us = memcmp(&header->destination, &net->config.mac, sizeof(struct mac)) == 0;
     segment->frame = frame;
+    segment->was_predicted = false;
     if (likely(type == htons(ETHER_TYPE_IPV4) && to_us))
         return parse_ipv4(net, packet, segment);
     if (!to_us && !mac_is_group(header->destination))
@@ -179,6 +190,38 @@ static ALWAYS_INLINE bool parse_frame(struct net *net, const struct frame *frame
         return DROP(net, dropped_not_ours);
     arp_input(net, frame, packet);
     return false;
+}
+
+static ALWAYS_INLINE bool is_summed_right(const struct usual_headers *headers, size_t payload_size)
+{
+    /* The pseudo-header's addresses stand just before the TCP header, as they would in it. */
+    const uint8_t *addresses = (const uint8_t *)headers + offsetof(struct usual_headers, ip.source);
+    size_t tcp_size = sizeof *headers - offsetof(struct usual_headers, tcp) + payload_size;
+    uint64_t sum = ipv4_pseudo_sum(0, 0, IPPROTO_TCP, tcp_size);
+    sum = checksum_add_32_bytes(checksum_add(sum, load_u64(addresses)), addresses + 8);
+    return !(checksum_finish(checksum_add_bytes(sum, headers + 1, payload_size)) |
+             checksum_of(&headers->ip, sizeof headers->ip));
+}
+
+static ALWAYS_INLINE bool parse_as_predicted(const struct net *net, const struct frame *frame,
+                                             struct segment *segment)
+{
+    const struct usual_headers *headers = (const void *)frame->data;
+    if (unlikely(!net->predicts || frame->flags & FRAME_NOTE || frame->size < sizeof *headers ||
+                 !prediction_holds(&net->prediction, headers)))
+        return false;
+    size_t payload_size =
+        sizeof headers->ethernet + ntohs(headers->ip.total_size) - sizeof *headers;
+    if (unlikely(payload_size > frame->size - sizeof *headers) ||
+        (!(frame->flags & FRAME_VERIFIED) && unlikely(!is_summed_right(headers, payload_size))))
+        return false;
+    segment->frame = frame;
+    segment->was_predicted = true;
+    read_ipv4_source(&headers->ip, segment);
+    read_tcp_header(&headers->tcp, 0, segment);
+    segment->payload = (struct slice){(const char *)(headers + 1), payload_size};
+    tcp_options_read_timestamp(&segment->options, (const uint8_t *)(&headers->tcp + 1));
+    return true;
 }
 
 static NOINLINE void prefetch_beyond_tcbs(const struct net *net, const struct segment *segments,
@@ -210,7 +253,7 @@ void net_input(struct net *net, const struct frame *frames, size_t count)
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         struct segment *segment = &segments[found];
-        if (!parse_frame(net, &frames[i], segment))
+        if (!parse_as_predicted(net, &frames[i], segment) && !parse_frame(net, &frames[i], segment))
             continue;
         found++;
         segment->hash = tcb_table_hash(&net->table, &segment->flow);

@@ -1,5 +1,4 @@
-/* A stack's life and its time, and the sharing of blank frames among those with something to send.
- */
+/* A stack's life and its time, and the sharing of blank frames among its connections. */
 #include "base/allocate.h"
 #include "dataplane/net/recovery.h"
 
@@ -55,6 +54,8 @@ struct net *net_new(const struct net_config *config, const struct net_hooks *hoo
     fill_defaults(&net->config);
     take_addresses(net);
     prepare_ethernet(net);
+    net->predicts = !config->vlan && ip_is_v4(net->locals[0].address);
+    prediction_init(&net->prediction, config->mac, ip_to_v4(net->locals[0].address));
     net->hooks = hooks;
     net->context = context;
     net->counters = counters;

@@ -5,6 +5,7 @@
 #include "dataplane/net/headers.h"
 #include "dataplane/net/neighbour.h"
 #include "dataplane/net/path.h"
+#include "dataplane/net/prediction.h"
 #include "dataplane/net/rate.h"
 #include "dataplane/net/tcb.h"
 #include "dataplane/net/tcb_table.h"
@@ -36,6 +37,8 @@ struct net {
     /* What follows the destination in an Ethernet header of ours, for IP of each family. */
     uint8_t ethernet_tails[FAMILY_COUNT]
                           [sizeof(struct mac) + sizeof(uint16_t) + sizeof(struct vlan_tag)];
+    bool predicts; /* There is no VLAN, and the first address is IPv4. */
+    struct prediction prediction;
     unsigned local_count;
     struct ip_prefix locals[ADDRESS_LIMIT + 1];
     struct net_config config;

@@ -38,8 +38,7 @@ static COLD void note_repetition(struct tcb *tcb, uint32_t start, uint32_t end)
     tcb->route_version = 0;
 }
 
-/* An empty segment's answer is limited, or two ends that disagree would answer each other for ever.
- */
+/* An empty segment's answer is limited, or two ends that disagree would answer for ever. */
 static COLD void turn_away(struct net *net, struct tcb *tcb, const struct segment *segment)
 {
     if (!segment_has_text(segment)) {
@@ -126,7 +125,7 @@ static ALWAYS_INLINE void deliver(struct net *net, struct tcb *tcb, struct slice
         input_fin(net, tcb);
 }
 
-static __attribute__((noinline)) void deliver_held(struct net *net, struct tcb *tcb)
+static NOINLINE void deliver_held(struct net *net, struct tcb *tcb)
 {
     for (struct piece *piece; tcb->reassembly && (piece = reassembly_take(net, tcb));) {
         uint32_t old = tcb->rcv_nxt - piece->seq;
@@ -233,9 +232,8 @@ static bool admit(struct net *net, struct tcb *tcb, const struct segment *segmen
     return true;
 }
 
-void tcp_input(struct net *net, const struct segment *segment)
+static NOINLINE void input_any(struct net *net, struct tcb *tcb, const struct segment *segment)
 {
-    struct tcb *tcb = tcb_table_find_hashed(&net->table, &segment->flow, segment->hash);
     if (unlikely(!tcb) && !(tcb = tcp_input_unknown(net, segment)))
         return;
     if (unlikely(tcb->state == TCP_SYN_SENT || segment->flags & (TCP_SYN | TCP_RST))) {
@@ -267,4 +265,36 @@ void tcp_input(struct net *net, const struct segment *segment)
         time_wait_enter(net, tcb);
     else if (unlikely(tcb->state == TCP_CLOSED))
         tcb_end(net, tcb);
+}
+
+/* The next bytes, within the window, with an ACK for all that has been pushed. */
+static ALWAYS_INLINE bool is_as_predicted(const struct tcb *tcb, const struct segment *segment)
+{
+    return segment->was_predicted && tcb_is_untroubled(tcb) &&
+           !(tcb->probe_in_doubt | tcb->wary_segments) && segment->seq == tcb->rcv_nxt &&
+           segment->seq == tcb->last_ack_sent &&
+           segment->payload.size - 1 < tcb->rcv_edge - tcb->rcv_nxt &&
+           segment->ack == tcb->snd_nxt && tcb->pushed > 0 && tcb->pushed == tcb_flight(tcb) &&
+           !seq_before(segment->options.tsval, tcb->ts_recent);
+}
+
+ALWAYS_INLINE void tcp_input(struct net *net, const struct segment *segment)
+{
+    struct tcb *tcb = tcb_table_find_hashed(&net->table, &segment->flow, segment->hash);
+    if (unlikely(!tcb || !is_as_predicted(tcb, segment))) {
+        input_any(net, tcb, segment);
+        return;
+    }
+    uint32_t acked = tcb_flight(tcb);
+    tcb->ts_recent = segment->options.tsval;
+    tcb->heard_us = net->now_us;
+    tcb->unanswered = 0;
+    tcb->snd_wnd = (uint32_t)segment->window << tcb->snd_scale;
+    tcb->snd_wl1 = segment->seq;
+    queue_drop(&tcb->send, acked);
+    tcb->pushed = 0;
+    tcb->snd_una = tcb->snd_nxt;
+    tcp_progress(net, tcb, acked);
+    tcb_owe_ack(net, tcb);
+    deliver(net, tcb, segment->payload, false, true);
 }

@@ -33,12 +33,18 @@ struct tcp_options {
 /* Takes what stands before the first option that makes no sense. */
 void tcp_options_parse_any(struct tcp_options *options, const uint8_t *bytes, size_t size);
 
+/* For options that are TIMESTAMP_PREFIX and its values. */
+static inline void tcp_options_read_timestamp(struct tcp_options *options, const uint8_t *bytes)
+{
+    options->present = HAS_TIMESTAMP;
+    options->tsval = ntohl(load_u32(bytes + 4));
+    options->tsecr = ntohl(load_u32(bytes + 8));
+}
+
 static inline void tcp_options_parse(struct tcp_options *options, const uint8_t *bytes, size_t size)
 {
     if (likely(size == TIMESTAMP_SIZE && load_u32(bytes) == htonl(TIMESTAMP_PREFIX))) {
-        options->present = HAS_TIMESTAMP;
-        options->tsval = ntohl(load_u32(bytes + 4));
-        options->tsecr = ntohl(load_u32(bytes + 8));
+        tcp_options_read_timestamp(options, bytes);
     } else if (size == 0) {
         options->present = 0;
     } else {

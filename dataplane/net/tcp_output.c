@@ -25,11 +25,10 @@ static ALWAYS_INLINE size_t headers_size(const struct net *net, const struct tcb
 }
 
 /* Adds what every segment of the connection says, and finishes the frame. */
-static ALWAYS_INLINE void emit(struct net *net, struct tcb *tcb, struct frame *frame,
-                               struct outgoing out)
+static ALWAYS_INLINE void emit_as(struct net *net, struct tcb *tcb, struct frame *frame,
+                                  enum ip_family family, struct outgoing out)
 {
     out.ack = tcb->last_ack_sent = tcb->rcv_nxt;
-    out.has_timestamp = tcb->agreed & HAS_TIMESTAMP;
     out.tsval = tcp_clock(net, tcb->ts_offset);
     out.tsecr = tcb->ts_recent;
     bool offloaded = net->config.offloads & OFFLOAD_CHECKSUM;
@@ -38,12 +37,19 @@ static ALWAYS_INLINE void emit(struct net *net, struct tcb *tcb, struct frame *f
         frame->flags = FRAME_UNSUMMED;
         frame->segment_size = out.payload_size > tcb->mss ? tcb->mss : 0;
         frame->ethernet_size = net->ethernet_size;
-        frame->ip_size = (uint8_t)ip_header_size(tcb->family);
+        frame->ip_size = (uint8_t)ip_header_size(family);
         frame->tcp_size = (uint8_t)(sizeof(struct tcp_header) +
                                     (out.has_timestamp ? TIMESTAMP_SIZE : 0) + out.options_size);
     }
-    frame->size = tcp_write_headers(net, frame->data, tcb->next_hop, &tcb->flow, tcb->family, out,
-                                    !offloaded);
+    frame->size =
+        tcp_write_headers(net, frame->data, tcb->next_hop, &tcb->flow, family, out, !offloaded);
+}
+
+static ALWAYS_INLINE void emit(struct net *net, struct tcb *tcb, struct frame *frame,
+                               struct outgoing out)
+{
+    out.has_timestamp = tcb->agreed & HAS_TIMESTAMP;
+    emit_as(net, tcb, frame, tcb->family, out);
 }
 
 static ALWAYS_INLINE void emit_data(struct net *net, struct tcb *tcb, struct frame *frame,
@@ -174,8 +180,8 @@ static ALWAYS_INLINE bool output_new(struct net *net, struct tcb *tcb, struct fr
     return true;
 }
 
-static __attribute__((noinline)) size_t output_repairs(struct net *net, struct tcb *tcb,
-                                                       struct frame *frames, size_t count)
+static NOINLINE size_t output_repairs(struct net *net, struct tcb *tcb, struct frame *frames,
+                                      size_t count)
 {
     bool has_new = tcb_flight(tcb) < tcb->pushed && room_at_peer(tcb) > 0;
     size_t filled = 0;
@@ -188,8 +194,8 @@ static __attribute__((noinline)) size_t output_repairs(struct net *net, struct t
     return filled;
 }
 
-static __attribute__((noinline)) size_t output_acks(struct net *net, struct tcb *tcb,
-                                                    struct frame *frames, size_t count)
+static NOINLINE size_t output_acks(struct net *net, struct tcb *tcb, struct frame *frames,
+                                   size_t count)
 {
     size_t filled = 0;
     if (tcb->due & DUE_KNOCK && filled < count) {
@@ -240,7 +246,8 @@ static COLD bool find_route(struct net *net, struct tcb *tcb)
     return true;
 }
 
-size_t tcp_output(struct net *net, struct tcb *tcb, struct frame *frames, size_t count)
+static NOINLINE size_t output_any(struct net *net, struct tcb *tcb, struct frame *frames,
+                                  size_t count)
 {
     if (unlikely(tcb->route_version != net->route_version) && !find_route(net, tcb))
         return 0;
@@ -255,4 +262,32 @@ size_t tcp_output(struct net *net, struct tcb *tcb, struct frame *frames, size_t
     if (unlikely(tcb->acks_owed | tcb->due))
         filled += output_acks(net, tcb, frames + filled, count - filled);
     return filled;
+}
+
+/* Nothing is in flight, and all that has been pushed lies together and may go in one segment. */
+static ALWAYS_INLINE bool is_as_predicted(const struct net *net, const struct tcb *tcb)
+{
+    return net->predicts && tcb->family == FAMILY_V4 && tcb_is_untroubled(tcb) &&
+           !(tcb->has_duplicate | tcb->due) && tcb->route_version == net->route_version &&
+           tcb_flight(tcb) == 0 && tcb->pushed - 1 < tcb->mss && tcb->pushed <= tcb->cwnd &&
+           tcb->pushed <= tcb->snd_wnd &&
+           tcb->pushed <= (size_t)(tcb->send.head->end - tcb->send.head->start);
+}
+
+ALWAYS_INLINE size_t tcp_output(struct net *net, struct tcb *tcb, struct frame *frames,
+                                size_t count)
+{
+    if (unlikely(!is_as_predicted(net, tcb)))
+        return output_any(net, tcb, frames, count);
+    const struct outgoing out = {.seq = tcb->snd_una,
+                                 .window = advertise(tcb),
+                                 .flags = TCP_ACK | TCP_PSH,
+                                 .has_timestamp = true,
+                                 .payload_size = tcb->pushed,
+                                 .original = tcb->send.head->start};
+    tcb->acks_owed = 0;
+    note_new(net, tcb, (uint32_t)out.payload_size);
+    copy_bytes(frames->data + sizeof(struct usual_headers), out.original, out.payload_size);
+    emit_as(net, tcb, frames, FAMILY_V4, out);
+    return 1;
 }

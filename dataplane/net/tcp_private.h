@@ -21,6 +21,7 @@ struct segment {
     uint32_t seq, ack;
     uint16_t window;
     uint8_t flags;
+    bool was_predicted; /* Its headers are as prediction.h says. */
     struct tcp_options options;
     struct slice payload;
     const struct frame *frame;
@@ -85,6 +86,13 @@ static inline bool tcb_is_half_open(const struct tcb *tcb)
 static inline bool tcb_has_fin(const struct tcb *tcb)
 {
     return tcb->state >= TCP_FIN_WAIT_1 && tcb->state <= TCP_LAST_ACK;
+}
+
+/* What header prediction needs of a connection, in either direction. */
+static inline bool tcb_is_untroubled(const struct tcb *tcb)
+{
+    return tcb->state == TCP_ESTABLISHED && tcb->agreed & HAS_TIMESTAMP &&
+           !((uintptr_t)tcb->recovery | (uintptr_t)tcb->reassembly);
 }
 
 static inline uint32_t tcb_flight(const struct tcb *tcb)

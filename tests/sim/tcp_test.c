@@ -1,6 +1,6 @@
 /* The real stack at both ends of a bad wire. Each seed chooses the hosts, the faults and the
  * traffic. Every byte must arrive once and in order, every connection must finish, and nothing may
- * be left.
+ * be left. It runs with header prediction and without, and must send the same frames.
  *
  * SHUNT_SEED is the first seed and SHUNT_SEEDS how many to run. SHUNT_TRACE=1 prints segments. */
 #include <inttypes.h>
@@ -347,10 +347,13 @@ static void close_host(struct world *world, struct host *host)
     net_free(host->net);
 }
 
-static void simulate(uint64_t seed)
+/* Returns a digest of all that was sent. */
+static uint64_t simulate(uint64_t seed, bool may_predict)
 {
     static struct world world;
     open_world(&world, seed);
+    for (unsigned end = 0; end < 2; end++)
+        world.hosts[end].net->predicts &= may_predict;
     for (unsigned step = 0; !is_over(&world); step++) {
         uint64_t next_us = take_turn(&world.hosts[CLIENT]);
         next_us = LESSER(next_us, take_turn(&world.hosts[SERVER]));
@@ -362,6 +365,7 @@ static void simulate(uint64_t seed)
     close_host(&world, &world.hosts[CLIENT]);
     close_host(&world, &world.hosts[SERVER]);
     bad_wire_close(&world.wire);
+    return world.wire.digest;
 }
 
 TEST(every_byte_arrives_over_a_bad_wire)
@@ -371,8 +375,11 @@ TEST(every_byte_arrives_over_a_bad_wire)
     for (size_t i = 0; i < TEXT_SIZE; i++)
         text[i] = text[TEXT_SIZE + i] = (char)random_next(&random);
     uint64_t first = test_seed(), count = test_setting("SHUNT_SEEDS", 500);
-    for (uint64_t seed = first; seed < first + count; seed++)
-        simulate(seed);
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        if (simulate(seed, true) != simulate(seed, false))
+            fail_msg("prediction changed a frame; replay with SHUNT_SEED=%" PRIu64 " SHUNT_SEEDS=1",
+                     seed);
+    }
     if (count < 500)
         return;
 

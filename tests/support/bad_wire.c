@@ -1,6 +1,8 @@
 #include "tests/support/bad_wire.h"
 
 #include <stdio.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/allocate.h"
 #include "base/compiler.h"
@@ -93,6 +95,7 @@ static void carry(struct bad_wire *wire, unsigned from, uint8_t *data, size_t si
 {
     const struct wire_faults *faults = &wire->faults;
     struct layout layout = packet_layout(data);
+    wire->digest = XXH3_64bits_withSeed(data, size, wire->digest + now_us);
     if (wire->traces)
         trace("sends", from, data, now_us);
     if ((now_us >= faults->outage_from_us && now_us < faults->outage_until_us) ||

@@ -25,6 +25,7 @@ struct bad_wire {
     bool traces; /* Prints each segment as it is sent, and as it arrives. */
     uint64_t random;
     uint64_t sent_count;
+    uint64_t digest; /* Of every frame that was sent, and when. */
     size_t count, capacity;
     struct passage **heap;
 };
