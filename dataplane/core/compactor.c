@@ -54,14 +54,6 @@ static size_t occupied_bytes(const struct worker *worker)
     return arena_occupied_bytes(worker->heap.arena);
 }
 
-static uint64_t changes_ever(const struct server *server)
-{
-    uint64_t total = 0;
-    for (unsigned core = 0; core < server->core_count; core++)
-        total += counter_get(&server->channel->shared->lanes[core].changes);
-    return total;
-}
-
 static void wake_all(struct worker *worker)
 {
     for (unsigned core = 0; core < worker->server->core_count; core++) {
@@ -103,7 +95,7 @@ static bool is_pass_needed(const struct worker *worker)
         (int64_t)occupied_bytes(worker) - heap_used_bytes(&worker->heap) < (int64_t)tolerated)
         return false;
     bool is_moving = is_over_limit(worker) && shared->residue_bytes > 0 &&
-                     changes_ever(worker->server) != shared->changes_at_end;
+                     channel_changes(worker->server->channel) != shared->changes_at_end;
     uint64_t lasts_us = is_moving ? PASS_GAP_US : RESIDUE_LASTS_US;
     size_t residue = worker->now_us < shared->ended_us + lasts_us ? shared->residue_bytes : 0;
     return memory_census(worker->heap.slabs).waste_bytes >= residue + tolerated;
@@ -130,7 +122,7 @@ static void begin_planning(struct compactor *compactor, struct worker *worker)
     plan->before = memory_census(worker->heap.slabs);
 
     plan->occupied_bytes = occupied_bytes(worker);
-    plan->changes = changes_ever(worker->server);
+    plan->changes = channel_changes(worker->server->channel);
 
     /* What writers were allowed during one pass is no ground for allowing them more in the next. */
     size_t limit = (size_t)worker->settings.maxmemory, base = plan->occupied_bytes;
@@ -252,7 +244,7 @@ static void judge(const struct plan *plan, struct worker *worker)
     size_t occupied = occupied_bytes(worker);
     bool has_gained =
         occupied < plan->occupied_bytes || after.waste_bytes < plan->before.waste_bytes;
-    shared->changes_at_end = changes_ever(worker->server);
+    shared->changes_at_end = channel_changes(worker->server->channel);
     size_t emptied = after.emptied_bytes - plan->before.emptied_bytes;
     bool was_fruitless = emptied <= plan->evacuation.doomed_bytes / 16 ||
                          (!has_gained && shared->changes_at_end == plan->changes);

@@ -34,8 +34,7 @@ enum turn core_turn(struct core *core);
 /* Until when the core may sleep if no frame arrives and its bell isn't rung. Arm the bell first. */
 uint64_t core_next_due_us(struct core *core);
 
-/* Begins a stop: no more commands run, and clients are closed after the replies that they are due.
- */
+/* Begins a stop: no more commands run, and clients are closed after the replies due to them. */
 void core_stop(struct core *core);
 
 /* After core_stop(): whether every client has gone and its peer knows. */

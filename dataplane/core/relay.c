@@ -1,18 +1,8 @@
 #include "dataplane/core/relay.h"
 
-#include "base/allocate.h"
 #include "dataplane/client/capture.h"
 
-enum {
-    WAITING_LIMIT = 8192,
-    BURSTS_PER_TURN = 4,
-};
-
-struct parcel {
-    struct letter letter;
-    struct frame frame;
-    uint8_t data[];
-};
+enum { BURSTS_PER_TURN = 4 };
 
 void relay_open(struct relay *relay, struct worker *worker, struct link *device,
                 struct relay *const *relays, unsigned queue_count)
@@ -23,46 +13,11 @@ void relay_open(struct relay *relay, struct worker *worker, struct link *device,
     relay->queue_count = queue_count;
 }
 
-static struct parcel *parcel_new(size_t size)
-{
-    struct parcel *parcel = allocate(sizeof *parcel + size);
-    parcel->frame = (struct frame){.data = parcel->data, .size = (uint32_t)size};
-    return parcel;
-}
-
-/* Everything but where it lies. */
-static void copy_frame(struct frame *to, const struct frame *from)
-{
-    uint8_t *data = memcpy(to->data, from->data, from->size);
-    *to = *from;
-    to->data = data;
-}
-
-static bool is_full(const struct relay_lane *lane)
-{
-    return atomic_load_explicit(&lane->waiting, memory_order_relaxed) >= WAITING_LIMIT;
-}
-
-static void post(struct relay_lane *lane, struct parcel *parcel)
-{
-    atomic_fetch_add_explicit(&lane->waiting, 1, memory_order_relaxed);
-    inbox_post(&lane->inbox, &parcel->letter);
-}
-
-static struct parcel *take(struct relay_lane *lane)
-{
-    struct letter *letter = inbox_take(&lane->inbox);
-    if (!letter)
-        return NULL;
-    atomic_fetch_sub_explicit(&lane->waiting, 1, memory_order_relaxed);
-    return CONTAINER_OF(letter, struct parcel, letter);
-}
-
 void relay_close(struct relay *relay)
 {
     capture_end(relay->worker);
     for (struct parcel *parcel;
-         (parcel = take(&relay->arriving)) || (parcel = take(&relay->leaving));)
+         (parcel = parcel_take(&relay->arriving)) || (parcel = parcel_take(&relay->leaving));)
         free(parcel);
 }
 
@@ -79,7 +34,8 @@ void relay_receive(struct relay *relay, struct relay_burst *received)
         return;
     }
     struct parcel *parcel;
-    for (burst->count = 0; burst->count < FRAME_BURST && (parcel = take(&relay->arriving));) {
+    for (burst->count = 0;
+         burst->count < FRAME_BURST && (parcel = parcel_take(&relay->arriving));) {
         burst->frames[burst->count] = parcel->frame;
         burst->handles[burst->count++] = parcel;
     }
@@ -97,15 +53,10 @@ void relay_release(struct relay *relay, struct relay_burst *received)
 
 void relay_forward(struct relay *relay, unsigned core, const struct frame *frame)
 {
-    struct relay_lane *lane = &relay->relays[core]->arriving;
-    if (is_full(lane)) {
+    if (!parcel_forward(&relay->relays[core]->arriving, frame)) {
         WORKER_COUNT(relay->worker, frames_forward_dropped);
         return;
     }
-    struct parcel *parcel = parcel_new(frame->size);
-    copy_frame(&parcel->frame, frame);
-    parcel->frame.flags |= FRAME_FORWARDED;
-    post(lane, parcel);
     WORKER_COUNT(relay->worker, frames_forwarded);
     worker_wake(relay->worker, core);
 }
@@ -113,16 +64,17 @@ void relay_forward(struct relay *relay, unsigned core, const struct frame *frame
 static bool transmit_by_proxy(struct relay *relay, struct net *net)
 {
     unsigned proxy = relay->worker->index % relay->queue_count;
-    struct relay_lane *lane = &relay->relays[proxy]->leaving;
+    struct parcel_lane *lane = &relay->relays[proxy]->leaving;
     size_t sent = 0;
-    for (; sent < (size_t)BURSTS_PER_TURN * FRAME_BURST && net_has_output(net) && !is_full(lane);
+    for (; sent < (size_t)BURSTS_PER_TURN * FRAME_BURST && net_has_output(net) &&
+           !parcel_lane_is_full(lane);
          sent++) {
         struct parcel *parcel = parcel_new(net_frame_limit(net));
         if (net_output(net, &parcel->frame, 1) == 0) {
             free(parcel);
             break;
         }
-        post(lane, parcel);
+        parcel_post(lane, parcel);
         worker_wake(relay->worker, proxy);
     }
     return sent > 0;
@@ -131,8 +83,9 @@ static bool transmit_by_proxy(struct relay *relay, struct net *net)
 static size_t fill_for_others(struct relay *relay, struct frame *blanks, size_t count)
 {
     size_t filled = 0;
-    for (struct parcel *parcel; filled < count && (parcel = take(&relay->leaving)); filled++) {
-        copy_frame(&blanks[filled], &parcel->frame);
+    for (struct parcel *parcel; filled < count && (parcel = parcel_take(&relay->leaving));
+         filled++) {
+        frame_copy(&blanks[filled], &parcel->frame);
         free(parcel);
     }
     return filled;

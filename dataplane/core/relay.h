@@ -1,21 +1,16 @@
 /* A core's frames, in and out. It joins the core's own queue, if it has one, to the other cores:
  * a frame that arrived on the wrong queue is passed to its connection's core, and a core without a
- * queue sends through one that has. Frames are copied between cores, so no frame pool is shared. */
+ * queue sends through one that has. */
 #pragma once
 
-#include "dataplane/client/inbox.h"
 #include "dataplane/client/worker.h"
+#include "dataplane/core/parcel.h"
 #include "dataplane/net/link.h"
 #include "dataplane/net/net.h"
 
-struct relay_lane {
-    struct inbox inbox;
-    _Atomic size_t waiting;
-};
-
 /* Only the two lanes and `warned` are for other cores to touch. */
 struct relay {
-    struct relay_lane arriving, leaving;
+    struct parcel_lane arriving, leaving;
     struct worker *worker;
     struct link *device; /* NULL if the port has no queue for this core. */
     struct relay *const *relays;

@@ -66,12 +66,6 @@ static uint128 host_mask(struct ip_prefix prefix)
     return ((uint128)1 << (bits_in(prefix.address) - prefix.length)) - 1;
 }
 
-struct ip_address ip_netmask(struct ip_prefix prefix)
-{
-    struct ip_address mask = from_number(~host_mask(prefix));
-    return ip_is_v4(prefix.address) ? ip_from_v4(ip_to_v4(mask)) : mask;
-}
-
 bool ip_prefix_contains(struct ip_prefix prefix, struct ip_address address)
 {
     return ip_is_v4(prefix.address) == ip_is_v4(address) &&

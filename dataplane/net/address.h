@@ -101,8 +101,6 @@ bool ip_parse_prefix(const char *text, struct ip_prefix *prefix);
 /* Returns `out`. */
 const char *ip_format(struct ip_address address, char out[static IP_TEXT_LIMIT]);
 
-/* Of the prefix's family. */
-struct ip_address ip_netmask(struct ip_prefix prefix);
 bool ip_prefix_contains(struct ip_prefix prefix, struct ip_address address);
 
 /* The lowest address that a host on the subnet can have. */

@@ -1,5 +1,4 @@
-/* The Internet checksum (RFC 1071). Partial sums are 64 bits wide, and indifferent to byte order.
- */
+/* The Internet checksum (RFC 1071). Partial sums have 64 bits, and no byte order. */
 #pragma once
 
 #include "base/compiler.h"

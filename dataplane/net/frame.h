@@ -2,11 +2,11 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 enum {
     FRAME_BURST = 32,
     FRAME_MTU = 1500,
-    FRAME_LIMIT = 14 + FRAME_MTU, /* At that MTU, and with no VLAN tag. */
     FRAME_LARGEST_MTU = 9000,
 };
 
@@ -33,9 +33,16 @@ struct frame {
     uint8_t *data;
     uint32_t size; /* In a blank frame, how much it can hold: at least a full frame at the MTU. */
     uint16_t flags;
-    /* If not zero, with OFFLOAD_SEGMENTATION: the link cuts the payload into pieces of this size.
-     */
+    /* If not zero, with OFFLOAD_SEGMENTATION: the link cuts the payload to this size. */
     uint16_t segment_size;
     /* The headers' sizes, for FRAME_UNSUMMED. An IP header of 40 bytes is IPv6's. */
     uint8_t ethernet_size, ip_size, tcp_size;
 };
+
+/* Copies everything but where it lies. */
+static inline void frame_copy(struct frame *to, const struct frame *from)
+{
+    uint8_t *data = memcpy(to->data, from->data, from->size);
+    *to = *from;
+    to->data = data;
+}

@@ -26,7 +26,6 @@ struct link {
     /* For now nothing arrives, and what is sent is dropped: a memif peer has left, or the device is
      * being reset. */
     bool is_cut_off;
-    /* Rises each time that the link comes back, or the device is reset: time to announce ourselves.
-     */
+    /* Rises each time that the link comes back, or the device is reset: time to announce. */
     unsigned generation;
 };

@@ -43,7 +43,8 @@ static struct neighbour *add(struct net *net, struct ip_address address)
     return least;
 }
 
-const struct ip_prefix *neighbour_subnet(const struct net *net, struct ip_address address)
+/* The first of our addresses whose subnet holds `address`, or NULL. */
+static const struct ip_prefix *subnet_of(const struct net *net, struct ip_address address)
 {
     for (unsigned i = 0; i < net->local_count; i++) {
         if (ip_prefix_contains(net->locals[i], address))
@@ -54,19 +55,19 @@ const struct ip_prefix *neighbour_subnet(const struct net *net, struct ip_addres
 
 static struct ip_address next_hop(const struct net *net, struct ip_address to)
 {
-    return neighbour_subnet(net, to) ? to : net->config.gateways.of[ip_family(to)];
+    return subnet_of(net, to) ? to : net->config.gateways.of[ip_family(to)];
 }
 
 bool neighbour_has_route(const struct net *net, struct ip_address to)
 {
     struct ip_address hop = next_hop(net, to);
-    return !ip_is_none(hop) && neighbour_subnet(net, hop);
+    return !ip_is_none(hop) && subnet_of(net, hop);
 }
 
 /* One that is known is asked alone, and goes on being used meanwhile. */
 static void ask(struct net *net, struct neighbour *neighbour)
 {
-    struct ip_address from = neighbour_subnet(net, neighbour->address)->address;
+    struct ip_address from = subnet_of(net, neighbour->address)->address;
     const struct mac *mac = neighbour->known ? &neighbour->mac : NULL;
     if (ip_is_v4(from))
         arp_ask(net, from, neighbour->address, mac);
@@ -141,7 +142,7 @@ static void learn(struct net *net, struct neighbour *neighbour, struct mac mac)
 void neighbour_hear(struct net *net, struct ip_address address, const struct mac *mac, unsigned how,
                     const struct frame *frame)
 {
-    const struct ip_prefix *subnet = neighbour_subnet(net, address);
+    const struct ip_prefix *subnet = subnet_of(net, address);
     if (!subnet || !ip_is_host(*subnet, address))
         return;
     struct neighbour *neighbour = find(net, address);
@@ -177,7 +178,7 @@ void neighbour_announce(struct net *net)
     discovery_announce(net);
     for (enum ip_family family = 0; family < FAMILY_COUNT; family++) {
         struct ip_address gateway = net->config.gateways.of[family];
-        if (!ip_is_none(gateway) && neighbour_subnet(net, gateway))
+        if (!ip_is_none(gateway) && subnet_of(net, gateway))
             neighbour_resolve(net, gateway, &(struct mac){{0}});
     }
 }

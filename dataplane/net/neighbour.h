@@ -27,9 +27,6 @@ struct neighbours {
     struct neighbour sets[NEIGHBOUR_SETS][NEIGHBOUR_WAYS];
 };
 
-/* The first of our addresses whose subnet holds `address`, or NULL. */
-const struct ip_prefix *neighbour_subnet(const struct net *net, struct ip_address address);
-
 bool neighbour_has_route(const struct net *net, struct ip_address to);
 
 /* The MAC of the next hop to `to`. If that isn't known, asks for it and is false. */

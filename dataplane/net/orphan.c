@@ -19,9 +19,7 @@ static struct orphan *most_stalled(const struct net *net)
 
 void orphan_adopt(struct net *net, struct tcb *tcb)
 {
-    /* The newest is spared whatever its size: it may be one large reply to a client that is
-     * reading.
-     */
+    /* The newest is spared whatever its size: it may be one large reply that is being read. */
     const struct net_limits *limits = &net->config.limits;
     while (net->orphan_count >= limits->orphans ||
            (tcb->pushed > 0 && net->orphan_bytes > limits->orphan_bytes)) {

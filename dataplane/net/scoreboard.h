@@ -57,7 +57,6 @@ void scoreboard_lose_all(struct scoreboard *board, bool even_sacked);
 /* What was taken for lost is in flight after all. */
 void scoreboard_reprieve(struct scoreboard *board);
 
-/* Up to `size` bytes: the lowest that are lost, and the highest that aren't known to have arrived.
- */
+/* Up to `size` bytes: the lowest that are lost, and the highest not known to have arrived. */
 bool scoreboard_first_lost(const struct scoreboard *board, uint32_t size, struct seq_range *range);
 struct seq_range scoreboard_tail(const struct scoreboard *board, uint32_t size);

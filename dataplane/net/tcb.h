@@ -49,8 +49,8 @@ struct cubic {
 struct tcb {
     struct tcb *next_in_table;
     struct flow flow;
-    uint32_t snd_una,
-        snd_nxt; /* snd_nxt never goes back: the scoreboard says what to send again. */
+    uint32_t snd_una;
+    uint32_t snd_nxt; /* It never goes back: the scoreboard says what to send again. */
     uint32_t snd_wnd, snd_wl1;
     uint32_t rcv_nxt;
     uint32_t rcv_edge; /* The right edge of the window last advertised, which never recedes. */
@@ -71,8 +71,8 @@ struct tcb {
     struct mac next_hop;
     uint8_t family;
     uint8_t due;
-    uint32_t
-        route_version; /* The stack's, when `next_hop` and `mss` were set. Zero to look again. */
+    /* The stack's, when `next_hop` and `mss` were set. Zero to look again. */
+    uint32_t route_version;
     uint32_t cwnd;
     uint32_t ts_offset, last_ack_sent;
     uint64_t heard_us;
@@ -88,8 +88,8 @@ struct tcb {
     uint8_t unanswered;  /* Timeouts since the peer was last heard. */
     bool probe_in_doubt; /* A probe was a retransmission, and may have repaired a loss. */
     bool has_duplicate;  /* There is one to report by D-SACK. */
-    uint8_t
-        wary_segments; /* For so many more, ACKs are sent twice, since the path is losing some. */
+    /* For so many more, ACKs are sent twice, since the path is losing some. */
+    uint8_t wary_segments;
     uint64_t deadline_us;
     struct timer timer;
 
@@ -101,8 +101,8 @@ struct tcb {
     struct seq_range duplicate;
     uint16_t peer_mss;
     bool is_active; /* This end opened it. */
-    uint8_t
-        reorder_quarters; /* RACK's window in quarters of a round trip; zero if none was seen. */
+    /* RACK's window in quarters of a round trip; zero if none was seen. */
+    uint8_t reorder_quarters;
     uint8_t reorder_life; /* Recoveries until that is forgotten. */
     struct rate challenge_rate;
 };

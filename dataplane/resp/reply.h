@@ -79,8 +79,8 @@ void reply_null_array(struct reply *reply);
 /* `text` is the program's own, with no line break in it. */
 void reply_status(struct reply *reply, const char *text);
 
-/* The message begins with its code, such as "ERR". It may quote a user: line breaks become spaces.
- */
+/* The message begins with its code, such as "ERR". It may quote a user: line breaks become
+ * spaces. */
 PRINTF(2, 3) void reply_error(struct reply *reply, const char *format, ...);
 
 void reply_bulk(struct reply *reply, struct slice bytes);

@@ -7,7 +7,7 @@
 #include "base/allocate.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "dataplane/client/inbox.h"
+#include "dataplane/core/parcel.h"
 #include "dataplane/net/tcp.h"
 #include "dataplane/port/port.h"
 #include "tools/bench/replies.h"
@@ -15,25 +15,15 @@
 enum {
     FIRST_PORT = 1024,
     PORT_COUNT = UINT16_MAX + 1 - FIRST_PORT,
-    PARCEL_LIMIT = 8192,
     /* For the peer to read our last frames before a memif's memory goes. */
     PARTING_US = 20000,
-};
-
-struct parcel {
-    struct letter letter;
-    struct frame frame;
-    uint8_t data[];
 };
 
 struct dpdk_port {
     const struct options *options;
     struct port *port;
     struct port_facts facts;
-    struct mailbox {
-        struct inbox inbox;
-        _Atomic size_t waiting;
-    } mailboxes[];
+    struct parcel_lane lanes[];
 };
 
 struct dpdk_wire {
@@ -60,34 +50,12 @@ static unsigned core_of(const struct dpdk_port *shared, const struct flow *flow)
                     &(struct flow){local, flow->local_port, flow->remote_port});
 }
 
-/* The count orders nothing. */
-static void pass_on(struct mailbox *mailbox, const struct frame *frame)
-{
-    if (atomic_load_explicit(&mailbox->waiting, memory_order_relaxed) >= PARCEL_LIMIT)
-        return;
-    atomic_fetch_add_explicit(&mailbox->waiting, 1, memory_order_relaxed);
-    struct parcel *parcel = allocate(sizeof *parcel + frame->size);
-    parcel->frame = *frame;
-    parcel->frame.data = memcpy(parcel->data, frame->data, frame->size);
-    parcel->frame.flags |= FRAME_FORWARDED;
-    inbox_post(&mailbox->inbox, &parcel->letter);
-}
-
-static struct parcel *take_parcel(struct mailbox *mailbox)
-{
-    struct letter *letter = inbox_take(&mailbox->inbox);
-    if (likely(!letter))
-        return NULL;
-    atomic_fetch_sub_explicit(&mailbox->waiting, 1, memory_order_relaxed);
-    return CONTAINER_OF(letter, struct parcel, letter);
-}
-
 static bool steer(void *context, const struct flow *flow, const struct frame *frame)
 {
     struct dpdk_wire *wire = context;
     unsigned owner = core_of(wire->shared, flow);
     if (owner != wire->load->core)
-        pass_on(&wire->shared->mailboxes[owner], frame);
+        parcel_forward(&wire->shared->lanes[owner], frame);
     return owner != wire->load->core;
 }
 
@@ -96,11 +64,11 @@ static void share(void *context, const struct frame *frame)
     struct dpdk_wire *wire = context;
     for (unsigned core = 0; core < wire->load->options->core_count; core++) {
         if (core != wire->load->core)
-            pass_on(&wire->shared->mailboxes[core], frame);
+            parcel_forward(&wire->shared->lanes[core], frame);
     }
 }
 
-static __attribute__((noinline)) void deliver(struct dpdk_wire *wire)
+static NOINLINE void deliver(struct dpdk_wire *wire)
 {
     replies_receive(wire->load, wire->arrivals, wire->arrival_count);
     wire->arrival_count = 0;
@@ -160,8 +128,8 @@ static void receive(struct wire *base)
         wire->link->release(wire->link, &burst);
     }
     struct parcel *parcel;
-    for (size_t i = 0;
-         i < FRAME_BURST && (parcel = take_parcel(&wire->shared->mailboxes[load->core])); i++) {
+    for (size_t i = 0; i < FRAME_BURST && (parcel = parcel_take(&wire->shared->lanes[load->core]));
+         i++) {
         net_input(wire->net, &parcel->frame, 1);
         deliver(wire);
         free(parcel);
@@ -277,7 +245,8 @@ struct dpdk_port *dpdk_port_open(const struct options *options)
         return NULL;
     }
     port_check_cpus(port, &options->cores);
-    struct dpdk_port *shared = allocate_aligned(sizeof *shared + count * sizeof(struct mailbox));
+    struct dpdk_port *shared =
+        allocate_aligned(sizeof *shared + count * sizeof(struct parcel_lane));
     shared->options = options;
     shared->port = port;
     shared->facts = facts;
@@ -288,7 +257,7 @@ void dpdk_port_close(struct dpdk_port *port)
 {
     clock_sleep_us(PARTING_US);
     for (unsigned core = 0; core < port->options->core_count; core++) {
-        for (struct parcel *parcel; (parcel = take_parcel(&port->mailboxes[core]));)
+        for (struct parcel *parcel; (parcel = parcel_take(&port->lanes[core]));)
             free(parcel);
     }
     port_close(port->port);

@@ -107,8 +107,7 @@ void load_idle(struct load *load)
     sched_yield();
 }
 
-static __attribute__((noinline)) void send_custom(struct load *load, struct connection *connection,
-                                                  unsigned count)
+static NOINLINE void send_custom(struct load *load, struct connection *connection, unsigned count)
 {
     const struct workload *workload = load->phase.workload;
     for (unsigned i = 0; i < count; i++)

@@ -10,8 +10,8 @@ static COLD void note_wrong_reply(struct load *load, struct slice reply)
 }
 
 /* To the user's own commands, any reply will do that isn't an error. */
-static __attribute__((noinline)) struct slice
-frame_replies(struct load *load, struct connection *connection, struct slice bytes)
+static NOINLINE struct slice frame_replies(struct load *load, struct connection *connection,
+                                           struct slice bytes)
 {
     while (connection->answered < connection->sent) {
         struct slice start = bytes;
@@ -28,8 +28,8 @@ frame_replies(struct load *load, struct connection *connection, struct slice byt
     return bytes;
 }
 
-static __attribute__((noinline)) struct slice
-match_replayed(struct load *load, struct connection *connection, struct slice bytes)
+static NOINLINE struct slice match_replayed(struct load *load, struct connection *connection,
+                                            struct slice bytes)
 {
     for (; connection->answered < connection->sent; connection->answered++) {
         if (replay_match_reply(load->phase.replay, connection->index, connection->answered, &bytes))
@@ -44,8 +44,8 @@ match_replayed(struct load *load, struct connection *connection, struct slice by
 }
 
 /* Takes a reply that isn't the expected one, and returns its size: 0 if it isn't all there. */
-static __attribute__((noinline)) size_t
-take_other_reply(struct load *load, struct connection *connection, struct slice bytes)
+static NOINLINE size_t take_other_reply(struct load *load, struct connection *connection,
+                                        struct slice bytes)
 {
     struct slice reply = {bytes.data, reply_size(bytes)};
     if (reply.size == 0)
@@ -125,8 +125,8 @@ static void receive_rest(struct load *load, struct connection *connection, struc
     connection->has_partial = bytes.size > 0;
 }
 
-static __attribute__((noinline)) void receive_any(struct load *load, struct connection *connection,
-                                                  struct slice bytes)
+static NOINLINE void receive_any(struct load *load, struct connection *connection,
+                                 struct slice bytes)
 {
     if (unlikely(connection->state != CONNECTION_BUSY)) {
         pool_receive(load, connection, bytes);

@@ -102,10 +102,8 @@ static ALWAYS_INLINE char *put_head(char *out, const struct request *request)
     return out + head->size;
 }
 
-static __attribute__((noinline)) void write_any_requests(const struct request *requests,
-                                                         unsigned count,
-                                                         const struct values *values,
-                                                         struct queue *queue)
+static NOINLINE void write_any_requests(const struct request *requests, unsigned count,
+                                        const struct values *values, struct queue *queue)
 {
     for (const struct request *request = requests; request < requests + count; request++) {
         queue_commit(queue, put_head(queue_reserve(queue, REQUEST_ROOM), request));
@@ -160,7 +158,7 @@ static ALWAYS_INLINE size_t match_text(struct slice text, struct slice bytes)
     return bytes.size >= text.size && memcmp(bytes.data, text.data, text.size) == 0 ? text.size : 0;
 }
 
-static __attribute__((noinline)) size_t match_count(struct slice bytes)
+static NOINLINE size_t match_count(struct slice bytes)
 {
     size_t size = reply_size(bytes);
     int64_t count;
@@ -171,8 +169,8 @@ static __attribute__((noinline)) size_t match_count(struct slice bytes)
                : 0;
 }
 
-static __attribute__((noinline)) size_t
-match_any_value(const struct request *request, const struct values *values, struct slice bytes)
+static NOINLINE size_t match_any_value(const struct request *request, const struct values *values,
+                                       struct slice bytes)
 {
     char line[RESP_HEADER_LIMIT];
     size_t line_size = (size_t)(resp_put_header(line, '$', request->value_size) - line);

@@ -220,7 +220,7 @@ static void send_frames(struct link *link, size_t count)
     struct crowd *crowd = crowd_of(link);
     for (size_t i = 0; i < count; i++) {
         read_frame(crowd, &crowd->blanks[i]);
-        crowd->blanks[i] = (struct frame){crowd->outward[i], FRAME_LIMIT};
+        crowd->blanks[i] = (struct frame){crowd->outward[i], FRAME_ROOM};
     }
     CALLGRIND_TOGGLE_COLLECT;
 }
@@ -234,7 +234,7 @@ struct crowd *crowd_new(const struct core_group *group, unsigned core, unsigned 
     crowd->address = ip_first_host(server);
     list_init(&crowd->ready);
     for (size_t i = 0; i < FRAME_BURST; i++)
-        crowd->blanks[i] = (struct frame){crowd->outward[i], FRAME_LIMIT};
+        crowd->blanks[i] = (struct frame){crowd->outward[i], FRAME_ROOM};
 
     struct flow flow = {crowd->address, .local_port = group->net.listen_port};
     for (struct member *member = crowd->members; member < crowd->members + size;) {

@@ -1,7 +1,6 @@
 /* shunt-feed: runs poll cores on prepared frames, so that no CPU is needed for a client and no time
  * goes on a port. It is for `make bench`, the instruction budget and profiling, and isn't
- * installed.
- */
+ * installed. */
 #include <err.h>
 #include <errno.h>
 #include <inttypes.h>

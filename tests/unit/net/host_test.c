@@ -19,17 +19,15 @@ static struct stage *open_connected(enum ip_family family, struct net_config con
 
 TEST(prefixes_work_alike_in_both_families)
 {
-    static const char *const rows[][3] = {
-        {"198.18.0.77/24", "198.18.0.1", "255.255.255.0"},
-        {"198.18.0.77/31", "198.18.0.76", "255.255.255.254"},
-        {"2001:2::77/64", "2001:2::1", "ffff:ffff:ffff:ffff::"},
-        {"2001:2::77/127", "2001:2::76", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:fffe"}};
+    static const char *const rows[][2] = {{"198.18.0.77/24", "198.18.0.1"},
+                                          {"198.18.0.77/31", "198.18.0.76"},
+                                          {"2001:2::77/64", "2001:2::1"},
+                                          {"2001:2::77/127", "2001:2::76"}};
     struct ip_prefix prefix;
     char text[IP_TEXT_LIMIT];
     for (size_t i = 0; i < LENGTH(rows); i++) {
         assert_true(ip_parse_prefix(rows[i][0], &prefix));
         assert_string_equal(ip_format(ip_first_host(prefix), text), rows[i][1]);
-        assert_string_equal(ip_format(ip_netmask(prefix), text), rows[i][2]);
         for (size_t j = 0; j < LENGTH(rows); j++)
             assert_int_equal(ip_prefix_contains(prefix, address_of(rows[j][1])),
                              j == i || (i % 2 == 0 && j == i + 1));

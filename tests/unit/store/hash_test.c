@@ -47,6 +47,5 @@ TEST(a_name_of_any_size_with_braces_anywhere_gets_the_slot_of_the_definition)
     assert_int_equal(slot_of((struct slice){0}), 0);
 }
 
-RUN_TESTS(
-    cmocka_unit_test(slots_are_redis_clusters),
-    cmocka_unit_test(a_name_of_any_size_with_braces_anywhere_gets_the_slot_of_the_definition))
+RUN_TESTS(cmocka_unit_test(slots_are_redis_clusters),
+          cmocka_unit_test(a_name_of_any_size_with_braces_anywhere_gets_the_slot_of_the_definition))
