@@ -18,6 +18,7 @@ struct device_plan {
     uint16_t device_count;
     unsigned queue_limit;         /* For each device. */
     unsigned descriptors, frames; /* For each queue. */
+    bool copies_frames;           /* With the CPU, so a frame may span two pages. */
     char devargs[DEVICE_LIMIT][DEVARGS_LIMIT];
 };
 

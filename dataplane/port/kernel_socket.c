@@ -74,8 +74,11 @@ static bool plan_af_packet(const struct port_config *config, struct device_plan 
         log_notice("\"ulimit -l\" keeps the rings on %s to %zu frames", name, frames);
     warn_of_merging(name);
 
-    *plan = (struct device_plan){
-        .device_count = 1, .queue_limit = (unsigned)queues, .descriptors = 64, .frames = 1023};
+    *plan = (struct device_plan){.device_count = 1,
+                                 .queue_limit = (unsigned)queues,
+                                 .descriptors = 64,
+                                 .frames = 1023,
+                                 .copies_frames = true};
     snprintf(plan->devargs[0], DEVARGS_LIMIT,
              "net_af_packet0,iface=%s,qpairs=%zu,framecnt=%zu,framesz=%zu,blocksz=%zu", name,
              queues, frames, frame_bytes, GREATER(frame_bytes, (size_t)getpagesize()));

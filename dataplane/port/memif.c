@@ -71,8 +71,11 @@ static bool plan(const struct port_config *config, struct device_plan *plan)
         return false;
     /* An odd number of cache lines, so that frames' first lines don't share a few cache sets. */
     unsigned lines = (config->mtu + FRAME_HEADER_BYTES + CACHE_LINE - 1) / CACHE_LINE | 1;
-    *plan = (struct device_plan){
-        .device_count = 1, .queue_limit = CORE_LIMIT, .descriptors = 1024, .frames = 1023};
+    *plan = (struct device_plan){.device_count = 1,
+                                 .queue_limit = CORE_LIMIT,
+                                 .descriptors = 1024,
+                                 .frames = 1023,
+                                 .copies_frames = true};
     snprintf(plan->devargs[0], DEVARGS_LIMIT,
              "net_memif0,role=%s,socket=%s,socket-abstract=%s,bsize=%u,rsize=10",
              is_client ? "client" : "server", memif.private_path, is_client ? "yes" : "no",

@@ -30,22 +30,26 @@ size_t pools_total_bytes(const struct port_config *config, const struct device_p
     return TABLES_MB * MIB + queues * (each + MIB);
 }
 
-static struct rte_mempool *create(unsigned count, unsigned bytes, int node)
+static struct rte_mempool *create(const struct device_plan *plan, unsigned count, unsigned bytes,
+                                  int node)
 {
     static unsigned made;
     char name[RTE_MEMPOOL_NAMESIZE];
     snprintf(name, sizeof name, "frames-%u", made++);
-    return rte_pktmbuf_pool_create(name, count, POOL_CACHE, 0,
-                                   (uint16_t)(RTE_PKTMBUF_HEADROOM + bytes), node);
+    /* Kept within small pages, each frame would begin one, and all would share a few cache sets. */
+    return rte_mempool_create(name, count, sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + bytes,
+                              POOL_CACHE, sizeof(struct rte_pktmbuf_pool_private),
+                              rte_pktmbuf_pool_init, NULL, rte_pktmbuf_init, NULL, node,
+                              plan->copies_frames ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
 }
 
 bool pools_create(struct port_queue *queue, const struct port_config *config,
                   const struct device_plan *plan, bool segments, int node)
 {
-    queue->receive_pool = create(plan->frames, device_buffer_bytes(config), node);
+    queue->receive_pool = create(plan, plan->frames, device_buffer_bytes(config), node);
     queue->blank_bytes = segments ? SEGMENTED_BLANK_BYTES : config->mtu + FRAME_HEADER_BYTES;
     queue->blank_pool = segments && queue->receive_pool
-                            ? create(SEGMENTED_BLANKS, SEGMENTED_BLANK_BYTES, node)
+                            ? create(plan, SEGMENTED_BLANKS, SEGMENTED_BLANK_BYTES, node)
                             : queue->receive_pool;
     return queue->blank_pool ||
            log_failure("can't allocate frames for %s: %s; free some memory, or give fewer cores",

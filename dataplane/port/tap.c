@@ -87,8 +87,11 @@ static bool plan(const struct port_config *config, struct device_plan *plan)
     for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
         signal(number, SIG_IGN);
 
-    *plan = (struct device_plan){
-        .device_count = 1, .queue_limit = QUEUE_LIMIT, .descriptors = 64, .frames = 1023};
+    *plan = (struct device_plan){.device_count = 1,
+                                 .queue_limit = QUEUE_LIMIT,
+                                 .descriptors = 64,
+                                 .frames = 1023,
+                                 .copies_frames = true};
     snprintf(plan->devargs[0], DEVARGS_LIMIT, "net_tap0,iface=%s", config->nic.name);
     return true;
 }
