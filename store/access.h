@@ -191,6 +191,23 @@ static ALWAYS_INLINE void access_release(struct access *access, unsigned partiti
     access->wanted[partition / 64] = 0;
 }
 
+/* A glance shares one latch, if that is free this instant, and keeps no record of it. So its holder
+ * may read that partition for itself, but may neither yield nor pass the access on. */
+static ALWAYS_INLINE bool access_begin_glance(struct access *access, unsigned partition)
+{
+    access->exclusive = false;
+    return access_try_first(access, partition, RANK_NEWCOMER);
+}
+
+static ALWAYS_INLINE void access_end_glance(struct access *access, unsigned partition)
+{
+    if (access->is_seated)
+        latch_leave_seat(access->seat);
+    else
+        latch_release(&access->store->partitions[partition].latch, false, access->alone);
+    access->is_seated = false;
+}
+
 /* Releases the latches, and readies the access for its next use. */
 static inline void access_end(struct access *access)
 {

@@ -66,6 +66,8 @@ void call_close(struct call *call);
 #define ERROR_SYNTAX "ERR syntax error"
 #define ERROR_NOT_INTEGER "ERR value is not an integer or out of range"
 #define ERROR_NOT_FLOAT "ERR value is not a valid float"
+#define ERROR_BUSY \
+    "BUSY Redis is busy running a script. You can only call %s KILL or SHUTDOWN NOSAVE."
 #define ERROR_WRONG_TYPE "WRONGTYPE Operation against a key holding the wrong kind of value"
 
 /* Replies with an error and is false, for `return call_fail(...)`. */

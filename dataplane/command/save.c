@@ -34,10 +34,7 @@ static void shutdown_command(struct call *call)
     if (saves_nothing || server->busy_scripts + server->busy_functions == 0)
         call_forward_to_control(call);
     else
-        reply_error(
-            call->reply,
-            "BUSY Redis is busy running a script. You can only call %s KILL or SHUTDOWN NOSAVE.",
-            server->busy_scripts ? "SCRIPT" : "FUNCTION");
+        reply_error(call->reply, ERROR_BUSY, server->busy_scripts ? "SCRIPT" : "FUNCTION");
 }
 
 void save_after_flush(struct call *call)

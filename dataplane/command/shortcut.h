@@ -1,7 +1,8 @@
 /* Admits and latches the usual command in a few tests: one key, an ordinary client, and a core with
  * nothing out of the way going on. It refuses nothing and parks nothing. In any doubt it leaves the
- * command, untouched, to dispatch.c's own admit() and run(), which it must otherwise equal. So a
- * rule that is added there needs a doubt here. tests/sim/shortcut_test.c compares the two. */
+ * command, untouched, to call_admit() and dispatch.c's run(), which it must otherwise equal. So a
+ * rule that is added there needs a doubt here, or in string/quick_get.h if it bears on a read after
+ * latching. tests/sim/shortcut_test.c compares the two ways. */
 #pragma once
 
 #include "dataplane/command/cluster/route.h"
@@ -25,12 +26,13 @@ static ALWAYS_INLINE bool shortcut_suits_client(const struct client *client)
            !((uintptr_t)client->transaction | (uintptr_t)client->subscriptions);
 }
 
-static ALWAYS_INLINE bool shortcut_suits_core(struct call *call)
+static ALWAYS_INLINE bool shortcut_suits_core(const struct client *client, const struct key *key)
 {
-    const struct worker *worker = call->worker;
+    const struct worker *worker = client->worker;
     return !worker->loading && !worker->congested_cores &&
            (likely(!worker->has_rules) ||
-            (!worker->has_role_rules && (!call->client->is_routed || route_is_plainly_here(call))));
+            (!worker->has_role_rules &&
+             (!client->is_routed || route_is_plainly_here(client, key))));
 }
 
 /* Under the latch, which is where the log's readers have to be asked for. */
@@ -52,11 +54,12 @@ static ALWAYS_INLINE bool shortcut_begin(struct call *call)
     const struct key *key = call->first_key;
     struct access *access = &call->access;
     if (unlikely(!key || !shortcut_suits_command(call->command) ||
-                 !shortcut_suits_client(call->client) || !shortcut_suits_core(call)))
+                 !shortcut_suits_client(call->client) || !shortcut_suits_core(call->client, key)))
         return false;
     bool writes = call->command->flags & WRITE;
     call->flags = call->command->flags;
     call->logging = call->parked = false;
+    call->map_version = call->worker->map_version;
     call->omits = 0;
     call->work = 0;
     access->leaves_idle = access->ignores_deadlines = access->leaves_expired = false;

@@ -2,9 +2,6 @@
 
 #include <inttypes.h>
 
-#define ERROR_BUSY \
-    "BUSY Redis is busy running a script. You can only call %s KILL or SHUTDOWN NOSAVE."
-
 static _Atomic int *busy_count(const struct run *run)
 {
     struct server *server = run->call->worker->server;

@@ -1,6 +1,7 @@
 /* The request path's shortcuts must leave what the plain ways leave: the same replies, counters and
- * log. A client that has CLIENT NO-TOUCH on never takes shortcut.h's, and an inline command is
- * neither parsed in place nor logged by copying. */
+ * log. A client that has CLIENT NO-TOUCH on never takes shortcut.h's or quick_get.h's, and an
+ * inline command is neither parsed in place nor logged by copying. */
+#include "dataplane/command/observe/stats.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 
@@ -8,7 +9,9 @@
 static const char *const scripts[] = {
     "GET k?",
     "GET k?",
+    "get k?",
     "SET k? v?",
+    "SETRANGE k? 99999 x",
     "SET k? ?",
     "set k? w? PX 2?",
     "SET k? v NX GET",
@@ -96,13 +99,19 @@ static void play(struct side *side, uint64_t seed, bool is_plain)
     buffer_free(&as_resp);
 }
 
-static void count(const struct side *side, uint64_t counts[static 6])
+enum { COUNTS = 9 };
+
+static void count(const struct side *side, uint64_t counts[static COUNTS])
 {
     *counts++ = RIG_TOTAL(side->rig, total_commands_processed);
     *counts++ = RIG_TOTAL(side->rig, total_writes_applied);
     *counts++ = RIG_TOTAL(side->rig, total_error_replies);
     *counts++ = RIG_TOTAL(side->rig, keyspace_hits);
     *counts++ = RIG_TOTAL(side->rig, keyspace_misses);
+    struct command_totals gets = stats_total(rig_server(side->rig), command_find(SLICE("get")));
+    *counts++ = gets.calls;
+    *counts++ = gets.failed;
+    *counts++ = RIG_TOTAL(side->rig, commands_steered);
     *counts = RIG_TOTAL(side->rig, commands_borrowed);
 }
 
@@ -110,7 +119,7 @@ TEST(the_shortcuts_leave_the_same_replies_counters_and_log)
 {
     for (uint64_t seed = test_seed(), end = seed + 10; seed < end; seed++) {
         struct side sides[2];
-        uint64_t counts[2][6];
+        uint64_t counts[2][COUNTS];
         for (int is_plain = 0; is_plain < 2; is_plain++) {
             play(&sides[is_plain], seed, is_plain);
             count(&sides[is_plain], counts[is_plain]);

@@ -13,11 +13,11 @@ FEED = Path(__file__).resolve().parents[2] / "build/bin/shunt-feed"
 
 # shunt-feed's options, and the budget: what was last counted, and MARGIN more.
 BUDGETS = {
-    "get": ("", 2132),
-    "set": ("--sets 100", 2379),
-    "get-pipeline-16": ("--pipeline 16", 1087),
-    "set-pipeline-16": ("--pipeline 16 --sets 100", 1294),
-    "set-pipeline-16-logged": ("--pipeline 16 --sets 100 --log", 1864),
+    "get": ("", 1601),
+    "set": ("--sets 100", 2048),
+    "get-pipeline-16": ("--pipeline 16", 813),
+    "set-pipeline-16": ("--pipeline 16 --sets 100", 1229),
+    "set-pipeline-16-logged": ("--pipeline 16 --sets 100 --log", 1797),
 }
 MARGIN = 0.03
 

@@ -60,23 +60,29 @@ static inline bool route_is_for_port(const struct client *client, unsigned parti
 
 bool route_admits_any(struct call *call);
 
-/* Admits the usual command, which has one key in a slot of ours. It refuses nothing. */
-static inline bool route_is_plainly_here(struct call *call)
+/* For the usual command, which has one key, in a slot of ours. */
+static inline bool route_is_plainly_here(const struct client *client, const struct key *key)
 {
-    const struct worker *worker = call->worker;
-    const struct command *command = call->command;
-    const struct key *key = call->first_key;
-    call->map_version = worker->map_version;
-    return likely(key && command->keys.last == command->keys.first &&
-                  !command_has_movable_keys(command) && worker->leads &&
-                  worker->map->standings[key->slot] == SLOT_OURS &&
-                  route_is_for_port(call->client, key->partition));
+    const struct worker *worker = client->worker;
+    return likely(worker->leads && worker->map->standings[key->slot] == SLOT_OURS &&
+                  route_is_for_port(client, key->partition));
 }
 
 /* False, having refused it, if it doesn't belong here. */
 static inline bool route_admits(struct call *call)
 {
-    return route_is_plainly_here(call) || route_admits_any(call);
+    const struct command *command = call->command;
+    call->map_version = call->worker->map_version;
+    return (call->first_key && command->keys.last == command->keys.first &&
+            !command_has_movable_keys(command) &&
+            route_is_plainly_here(call->client, call->first_key)) ||
+           route_admits_any(call);
+}
+
+/* Whether a newer map has been published. */
+static inline bool route_is_stale(const struct worker *worker, uint64_t map_version)
+{
+    return worker->server->channel->shared->cluster.map_version != map_version;
 }
 
 /* The client's command has been answered. */
@@ -87,7 +93,7 @@ void route_end_asking(struct call *call);
 static inline void route_run(struct call *call)
 {
     const struct worker *worker = call->worker;
-    call->parked = worker->server->channel->shared->cluster.map_version != call->map_version;
+    call->parked = route_is_stale(worker, call->map_version);
     if (unlikely(call->parked) || (unlikely(worker->has_transit) && !transit_admits(call)))
         return;
     call_run_handler(call);

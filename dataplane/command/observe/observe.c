@@ -33,17 +33,11 @@ bool observe_is_secret(const struct call *call, size_t position)
     return position > 3 && strcmp(name, "acl|dryrun") == 0;
 }
 
-static uint64_t read_clock_us(const struct worker *worker)
-{
-    const struct platform *platform = &worker->server->platform;
-    return platform->monotonic_us(platform->context);
-}
-
-static COLD void note_duration(struct call *call, struct command_stats *stats, uint64_t began_us,
-                               bool was_picked)
+COLD void observe_duration(struct call *call, struct command_stats *stats, uint64_t began_us,
+                           bool was_picked)
 {
     struct worker *worker = call->worker;
-    uint64_t duration_us = read_clock_us(worker) - began_us;
+    uint64_t duration_us = observe_clock_us(worker) - began_us;
     /* A slow one is no sample of the rest: it is counted once, and they wait for the next. */
     bool stands_for_others = was_picked && duration_us < EXACT_TIMING_BELOW_US;
     stats_note_duration(stats, duration_us, 1 + (stands_for_others ? stats->untimed : 0));
@@ -62,12 +56,6 @@ static COLD void note_duration(struct call *call, struct command_stats *stats, u
     latency_add(worker, call->command->flags & FAST ? "fast-command" : "command", duration_us);
 }
 
-static bool is_monitored(const struct call *call)
-{
-    return unlikely(
-        atomic_load_explicit(&call->worker->server->monitored_cores, memory_order_relaxed));
-}
-
 static ALWAYS_INLINE void run_and_log(struct call *call)
 {
     call->changed = call->has_own_effects = false;
@@ -83,10 +71,10 @@ static ALWAYS_INLINE void run_and_log(struct call *call)
 /* A waiter's command was counted when it blocked, and is timed when it is served. */
 static COLD void run_for_waiter(struct call *call, struct command_stats *stats)
 {
-    uint64_t began_us = read_clock_us(call->worker);
+    uint64_t began_us = observe_clock_us(call->worker);
     run_and_log(call);
     counter_add(&stats->failed, call->reply->failed);
-    uint64_t duration_us = read_clock_us(call->worker) - began_us;
+    uint64_t duration_us = observe_clock_us(call->worker) - began_us;
     if (!call->blocked_again &&
         duration_us >= (uint64_t)call->worker->settings.slowlog_log_slower_than_us)
         slowlog_add(call, buffer_slice(&CONTAINER_OF(call->reply, struct waiter, reply)->caller),
@@ -103,12 +91,10 @@ ALWAYS_INLINE void call_run_handler(struct call *call)
     }
     /* A script is shown before its commands, and anything else once it is known not to park. */
     bool is_script = call->command->flags & UNBOUNDED;
-    if (is_script && is_monitored(call))
+    if (is_script && observe_is_monitored(worker))
         monitor_feed(call);
-    bool picked = stats->untimed >= TIMED_ONE_IN - 1 ||
-                  counter_get(&stats->calls) < ALWAYS_TIMED_CALLS ||
-                  (uint64_t)worker->settings.slowlog_log_slower_than_us < EXACT_TIMING_BELOW_US;
-    uint64_t began_us = unlikely(picked) ? read_clock_us(worker) : worker->now_us,
+    bool picked = observe_picks(worker, stats);
+    uint64_t began_us = unlikely(picked) ? observe_clock_us(worker) : worker->now_us,
              turn = worker->turn;
     size_t work = call->work;
 
@@ -119,7 +105,7 @@ ALWAYS_INLINE void call_run_handler(struct call *call)
     hot_keys_note_command(call);
     if (unlikely(picked || worker->turn != turn || call->work - work >= NOTABLE_WORK ||
                  call->request->blobs))
-        note_duration(call, stats, began_us, picked);
+        observe_duration(call, stats, began_us, picked);
     else
         stats->untimed++;
     if (unlikely(call->reply->error_code[0])) {
@@ -128,6 +114,6 @@ ALWAYS_INLINE void call_run_handler(struct call *call)
     }
     if (unlikely(call->client->tracker))
         call_track_reads(call);
-    if (is_monitored(call) && !is_script)
+    if (observe_is_monitored(worker) && !is_script)
         monitor_feed(call);
 }

@@ -9,7 +9,7 @@
 #include "dataplane/command/call.h"
 
 enum {
-    TIMED_ONE_IN = 32,
+    TIMED_ONE_IN = 64,
     ALWAYS_TIMED_CALLS = 256,
     DURATION_BUCKETS = 32, /* Bucket n counts calls of up to 2^n microseconds. */
 };

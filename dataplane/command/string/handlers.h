@@ -8,6 +8,9 @@ static inline int64_t deadline_of(const struct key *key)
     return key->entry ? entry_deadline(key->entry) : NO_DEADLINE;
 }
 
+/* quick_get.h knows GET by it. */
+void get_command(struct call *call);
+
 void incr_command(struct call *call);
 void decr_command(struct call *call);
 void incrby_command(struct call *call);

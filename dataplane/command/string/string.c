@@ -42,7 +42,7 @@ static void store_until(struct call *call, struct key *key, size_t position, int
                 number_format_integer(text, deadline_ms));
 }
 
-static void get(struct call *call)
+void get_command(struct call *call)
 {
     struct key key = call_key(call, 1);
     find_and_reply(call, &key);
@@ -344,7 +344,7 @@ const struct command string_commands[] = {
      "key", "Takes one from an integer."},
     {"decrby", decrby_command, 3, ONE_KEY, WRITE | DENYOOM | FAST, ACL_STRING,
      "key decrement", "Subtracts from an integer."},
-    {"get", get, 2, ONE_KEY, READONLY | FAST, ACL_STRING,
+    {"get", get_command, 2, ONE_KEY, READONLY | FAST, ACL_STRING,
      "key", "Reads a string."},
     {"getdel", getdel, 2, ONE_KEY, WRITE | FAST | DISCARDS, ACL_STRING,
      "key", "Reads a string and deletes it."},
