@@ -38,6 +38,9 @@ def test_monitor_shows_each_cores_commands_as_text(shunt, client):
     for number in range(12):
         shunt.client()("SET", b"\x1b\"\r\n\xff", number)
         assert monitor.read().endswith(f'] "SET" "\\x1b\\"\\r\\n\\xff" "{number}"')
+    client("GET", "k")
+    client("PING")
+    assert monitor.read().endswith('] "GET" "k"')
 
 
 def test_passwords_reach_no_log(shunt, client):
@@ -63,6 +66,11 @@ def test_a_pause_holds_writes_on_every_core_and_lets_reads_by(shunt, client):
     assert client("CLIENT", "UNPAUSE") == "OK"
     assert sorted(writer.read() for writer in writers) == list(range(1, 13))
     assert client.pipeline([("CLIENT", "PAUSE", 50), ("GET", "n")]) == ["OK", b"12"]
+
+
+def test_a_pause_for_all_holds_a_read(client):
+    client("SET", "k", "v", "PX", 200)
+    assert client.pipeline([("CLIENT", "PAUSE", 300), ("GET", "k")]) == ["OK", None]
 
 
 def test_a_paused_client_that_goes_takes_nothing(shunt, client):

@@ -76,10 +76,12 @@ static void converse(struct side *side, struct slice commands)
 }
 
 /* So that deadlines are the same on both sides, however many steps each takes. */
+static int64_t now_ms = 1700000000000;
+
 static int64_t stopped_clock_ms(void *context)
 {
     (void)context;
-    return 1700000000000;
+    return now_ms;
 }
 
 static void play(struct side *side, uint64_t seed, bool is_plain)
@@ -137,4 +139,27 @@ TEST(the_shortcuts_leave_the_same_replies_counters_and_log)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(the_shortcuts_leave_the_same_replies_counters_and_log))
+TEST(a_get_misses_a_key_that_has_expired_and_is_still_there)
+{
+    struct side side = {.rig = rig_new(1, 4096, FSYNC_NO, test_seed())};
+    rig_server(side.rig)->platform.unix_ms = stopped_clock_ms;
+    rig_connect(side.rig, &side.client, 0);
+    converse(&side, SLICE("SET k v PX 5\r\n"));
+    /* Upkeep can't take a latch that has a reader. */
+    struct latch *latch = &rig_server(side.rig)->store->partitions[partition_of(SLICE("k"))].latch;
+    assert_true(latch_try(latch, false, RANK_NEWCOMER, true));
+    now_ms += 5;
+    converse(&side, SLICE("GET k\r\n"));
+    now_ms++;
+    converse(&side, SLICE("GET k\r\n"));
+    assert_int_equal(RIG_TOTAL(side.rig, keyspace_hits), 1);
+    assert_int_equal(RIG_TOTAL(side.rig, keyspace_misses), 1);
+    assert_int_equal(RIG_TOTAL(side.rig, expired_keys), 0);
+    latch_release(latch, false, true);
+    rig_free(side.rig);
+    buffer_free(&side.client.received);
+    buffer_free(&side.replies);
+}
+
+RUN_TESTS(cmocka_unit_test(the_shortcuts_leave_the_same_replies_counters_and_log),
+          cmocka_unit_test(a_get_misses_a_key_that_has_expired_and_is_still_there))

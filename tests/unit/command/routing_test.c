@@ -263,6 +263,44 @@ TEST(a_command_that_waited_for_its_latch_is_routed_again)
     assert_int_equal(store_census(store, 0).keys, 0);
 }
 
+TEST(a_read_waits_out_the_hand_over_of_its_slot)
+{
+    expect(FIRST, "SET b 1", "+OK\r\n");
+    world.map.departure = (struct slot_batch){.ticket = 1, .first = SLOT_B, .last = SLOT_B};
+    publish();
+    settle();
+    rig_server(world.rig)->held_ticket = 1;
+    say(FIRST, "GET b");
+    while (RIG_TOTAL(world.rig, parked_for_move) == 0 && FIRST->received.size == 0)
+        rig_step(world.rig);
+    world.map.departure.ticket = 0;
+    give_away(SLOT_B, SLOT_ELSEWHERE);
+    assert_slice_equal(hear(FIRST), SLICE(MOVED_B));
+}
+
+/* Whoever publishes a map and then gets a latch may take it that no read under the old map is still
+ * to come there. Each round publishes a little later in a GET's way through its core. */
+TEST(a_read_that_latches_after_a_new_map_is_routed_again)
+{
+    const struct latch *latch =
+        &rig_server(world.rig)->store->partitions[SLOT_B / PARTITION_SLOTS].latch;
+    for (unsigned round = 0; round < 2000; round++) {
+        assign(SLOT_B, SLOT_B, HERE, SLOT_OURS);
+        publish();
+        settle();
+        uint64_t misses = RIG_TOTAL(world.rig, keyspace_misses);
+        say(FIRST, "GET b");
+        for (unsigned step = 0; step < round % 20; step++)
+            rig_step(world.rig);
+        bool is_to_come =
+            !(latch->word & LATCH_READERS) && RIG_TOTAL(world.rig, keyspace_misses) == misses;
+        give_away(SLOT_B, SLOT_ELSEWHERE);
+        struct slice reply = hear(FIRST);
+        if (is_to_come)
+            assert_slice_equal(reply, SLICE(MOVED_B));
+    }
+}
+
 TEST(exec_is_routed_again)
 {
     expect(FIRST, "MULTI", "+OK\r\n");
@@ -452,7 +490,9 @@ RUN_TESTS(CASE(a_slot_just_handed_over_gets_ask),
           CASE(a_slot_that_nobody_serves_is_down),
           CASE(the_fence_stops_every_kind_of_write_and_no_read),
           CASE(a_planned_failover_shows_as_a_pause_and_moved),
-          CASE(a_command_that_waited_for_its_latch_is_routed_again), CASE(exec_is_routed_again),
+          CASE(a_command_that_waited_for_its_latch_is_routed_again),
+          CASE(a_read_waits_out_the_hand_over_of_its_slot),
+          CASE(a_read_that_latches_after_a_new_map_is_routed_again), CASE(exec_is_routed_again),
           CASE(a_watch_fails_once_its_slot_has_been_away),
           CASE(a_waiter_is_not_served_into_a_slot_that_has_gone),
           CASE(only_the_lost_slots_waiters_and_subscribers_are_sent_away),
