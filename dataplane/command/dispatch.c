@@ -283,8 +283,9 @@ static NOINLINE bool make_call(struct call *call, struct client *client,
 ALWAYS_INLINE bool dispatch(struct call *call, struct client *client, const struct request *request,
                             struct plan *plan)
 {
-    if (!quick_get(call, client, request, plan->command, &plan->key))
+    if (!plan->has_key || !quick_get(call, client, request, plan->command, &plan->key))
         return make_call(call, client, request, plan);
+    /* It has posted nothing, so no mail has to come before the next reply. */
     count_command(call->worker, plan);
     pause_if_unread(client);
     return true;

@@ -23,8 +23,8 @@ struct recovery {
     struct list hurried;
     uint64_t timeout_us;
     unsigned probes; /* Since the last progress. A timeout uses up the rest. */
-    uint32_t
-        duplicate_acks; /* Without SACK: each stands for a segment that has left the network. */
+    /* Without SACK: each stands for a segment that has left the network. */
+    uint32_t duplicate_acks;
 
     enum episode episode;
     uint32_t recover;

@@ -49,8 +49,7 @@ static ALWAYS_INLINE bool quick_get(struct call *call, struct client *client,
                                     const struct request *request, const struct command *command,
                                     const struct key *key)
 {
-    if (!command || command->run != get_command ||
-        unlikely(request->blobs || !quick_get_suits(client, key)))
+    if (command->run != get_command || unlikely(request->blobs || !quick_get_suits(client, key)))
         return false;
     struct worker *worker = client->worker;
     struct command_stats *stats = stats_of(worker, command);
