@@ -27,13 +27,20 @@ test-threads: setup ## Run the tests in which cores meet, under TSan
 	@$(BUILD_MK) SANITIZE=thread programs
 	SHUNT_BIN=$(CURDIR)/build/thread/bin $(PYTEST_IN_PARALLEL) $(THREADED)
 
-# Half in each protocol, unless SHUNT_SEED says otherwise from a new seed each time.
+# These soaks mostly wait, for DPDK to start or for a timeout, so several servers share them. Each has
+# its own namespace and its own seed, which is new each time unless SHUNT_SEED gives the first.
+SOAK_SERVERS ?= 4
+for_each_soak_server = first=$${SHUNT_SEED:-$$(date +%s)}; \
+	seq $$first $$((first + $(SOAK_SERVERS) - 1)) | xargs -P $(SOAK_SERVERS) -I{} \
+	env SHUNT_SEED={} $1 $(ISOLATED) $(PYTHON) -m pytest $2
+
+# Half in each protocol.
 SOAK_COMMANDS ?= 10000000
 soak-differential: all
 	@tools/compare/peers.sh build/peers
-	SHUNT_ORACLE=$(CURDIR)/build/peers/redis-7.2/bin/redis-server \
-		SHUNT_SEED=$${SHUNT_SEED:-$$(date +%s)} SHUNT_DIFFERENTIAL_COMMANDS=$$(($(SOAK_COMMANDS) / 2)) \
-		$(ISOLATED) $(PYTHON) -m pytest tests/e2e/test_differential.py -k everything
+	$(call for_each_soak_server,SHUNT_ORACLE=$(CURDIR)/build/peers/redis-7.2/bin/redis-server \
+		SHUNT_DIFFERENTIAL_COMMANDS=$$(($(SOAK_COMMANDS) / 2 / $(SOAK_SERVERS))), \
+		tests/e2e/test_differential.py -k everything)
 
 soak-cores: setup
 	@$(BUILD_MK) $(CHECKED) build/address-undefined/tests/sim/cores_test
@@ -45,21 +52,17 @@ soak-example: all ## Run the SQLite example whole: 500 readers, and 100,000 race
 	SHUNT_EXAMPLE_OPTIONS="--seed $${SHUNT_SEED:-$$(date +%s)}" \
 		$(ISOLATED) $(PYTHON) -m pytest -s tests/e2e/test_example.py --timeout 3600
 
-# A round is mostly a wait for DPDK to start, so several servers share them, each in its own namespace.
 .PHONY: soak-kills soak-power-cuts
 soak: soak-kills soak-power-cuts
 SOAK_KILL_ROUNDS ?= 1000
-SOAK_SERVERS ?= 4
-for_each_soak_server = first=$${SHUNT_SEED:-$$(date +%s)}; \
-	seq $$first $$((first + $(SOAK_SERVERS) - 1)) | xargs -P $(SOAK_SERVERS) -I{} \
-	env SHUNT_SEED={} $1 $(ISOLATED) $(PYTHON) -m pytest tests/e2e/test_crashes.py $2
 
 soak-kills: all
 	$(call for_each_soak_server,SHUNT_KILL_ROUNDS=$$(($(SOAK_KILL_ROUNDS) / $(SOAK_SERVERS))), \
-		-k kills_through)
+		tests/e2e/test_crashes.py -k kills_through)
 
 soak-power-cuts: all
-	$(call for_each_soak_server,SHUNT_STEP_STRIDE=1,-k 'each_step or power_cut')
+	$(call for_each_soak_server,SHUNT_STEP_STRIDE=1, \
+		tests/e2e/test_crashes.py -k 'each_step or power_cut')
 
 .PHONY: soak-replication
 soak: soak-replication
