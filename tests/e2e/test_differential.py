@@ -12,7 +12,7 @@ MIXES = {name: sorted({name, "keys"}) for name in MODULES if name != "keys"}
 MIXES["everything"] = sorted(MODULES)
 
 
-@pytest.mark.timeout(120 + COMMANDS // 1000)
+@pytest.mark.timeout(120 + COMMANDS // 250)  # In the soak, four of these share the CPUs.
 @pytest.mark.parametrize("protocol", [2, 3])
 @pytest.mark.parametrize("mix", MIXES)
 def test_replies_data_and_replay_equal_redis(shunt, redis, mix, protocol):
