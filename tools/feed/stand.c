@@ -14,7 +14,10 @@
 #include "store/memory/pages.h"
 #include "tools/feed/deck.h"
 
-enum { COUNTED_REQUESTS_PER_US = 4 };
+enum {
+    COUNTED_REQUESTS_PER_US = 4,
+    SYNC_INTERVAL_US = 1000 * 1000,
+};
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,performance-no-int-to-ptr)
 void *__real_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset);
@@ -113,11 +116,13 @@ void stand_merge(struct stand *stand, size_t least_bytes)
     size_t waiting_bytes = 0;
     for (unsigned core = 0; core < shared->core_count; core++)
         waiting_bytes += ring_head(&shared->lanes[core].log) - at->tails[core];
-    if (waiting_bytes < least_bytes)
+    /* However little there is, since writers park once a sync is overdue. */
+    uint64_t now_us = stand->server.platform.monotonic_us(stand);
+    if (waiting_bytes < least_bytes && now_us < shared->status.synced_as_of_us + SYNC_INTERVAL_US)
         return;
     if (merge_step(&stand->merge) < 0)
         err(1, "can't merge the log");
-    shared->status.synced_as_of_us = stand->server.platform.monotonic_us(stand);
+    shared->status.synced_as_of_us = now_us;
 }
 
 void stand_check(struct stand *stand)

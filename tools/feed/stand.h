@@ -18,8 +18,8 @@ struct stand {
 /* Exits if it can't. */
 void stand_open(struct stand *stand, const struct options *options);
 
-/* Does control's share for the log, once at least `least_bytes` are waiting. It all goes to
- * /dev/null, and counts as durable. */
+/* Does control's share for the log, once at least `least_bytes` are waiting or a second has
+ * passed. It all goes to /dev/null, and counts as durable. */
 void stand_merge(struct stand *stand, size_t least_bytes);
 
 /* Exits unless the log has had every write. */
